@@ -230,6 +230,18 @@ def test_a_quantity_that_many_nodes_name_is_repeated_beside_each(drawn, utilitie
     assert set(picture.arcs) == set(game.graph.edges)
 
 
+@pytest.mark.parametrize(("utilities", "copies"), [(64, 0), (65, 60)])
+def test_a_node_with_very_many_arcs_keeps_five_and_is_copied_for_the_rest(drawn, utilities, copies):
+    game = baid.Diagram()
+    game.defender.decision("guard", [0, 1])
+    for _ in range(utilities):
+        game.defender.utility(lambda guard: guard)
+    picture = drawn(game)
+    assert picture.labels.count("guard") == 1 + copies and ("copy" in picture.legend) == bool(copies)
+    assert picture.graph.out_degree("guard") == utilities - copies
+    assert set(picture.arcs) == set(game.graph.edges)
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -2,7 +2,8 @@
 
 import re
 import zlib
-from itertools import cycle, pairwise
+from collections import Counter
+from itertools import cycle, islice, pairwise
 
 import graphviz
 import networkx as nx
@@ -42,6 +43,10 @@ SIMULTANEOUS = {"color": BLUE, "penwidth": "2.8"}
 # A part of his type that more nodes than this name is repeated beside each. Arcs along the whole of a long game
 # would hide the play, and take minutes to lay out.
 MOST_ARCS = 5
+# Any other node with more arcs than this keeps its first few, and a small copy stands for it beside each later child.
+# Graphviz's own limit on the work, nslimit, saves less time and leaves nodes far from their neighbours.
+HUB_ARCS = 64
+COPY = {"color": FAINT, "style": "filled,dotted", "fontsize": "10", "width": "0.5", "height": "0.24"}
 # Graphviz reads 16,384 bytes at a stretch, and a character takes up to five once it is escaped.
 LONGEST_LINE = 3000
 
@@ -83,6 +88,7 @@ def _add_diagram(dot: graphviz.Digraph, picture: Picture) -> None:
     traits = {name for name in graph if symbols[name].kind == "uncertain" and not graph.in_degree(name)}
     tastes = {name for name in traits if all(symbols[child].kind == "utility" for child in graph[name])}
     repeated = {name for name in traits if graph.out_degree(name) > MOST_ARCS}
+    copied = {(hub, child) for hub in _hubs(picture) for child in islice(graph[hub], MOST_ARCS, None)}
 
     fills = _fills(picture)
     for name, symbol in symbols.items():
@@ -93,6 +99,9 @@ def _add_diagram(dot: graphviz.Digraph, picture: Picture) -> None:
         if parent in repeated:
             tail = f"copy-{number}"
             _add_symbol(dot, tail, symbols[parent], numbered, fills)
+        elif (parent, name) in copied:
+            tail, symbol = f"copy-{number}", symbols[parent]
+            dot.node(tail, literal(symbol.label), **SHAPES[symbol.kind] | COPY, fillcolor=fills[symbol.owner])
         if symbols[name].kind == "decision":
             dot.edge(tail, head, **INFORMATION)
         elif parent in tastes:
@@ -102,6 +111,11 @@ def _add_diagram(dot: graphviz.Digraph, picture: Picture) -> None:
             dot.edge(tail, head, **FROM_TYPE)
         else:
             dot.edge(tail, head)
+
+
+def _hubs(picture: Picture) -> list[str]:
+    arcs = Counter(parent for parent, _ in picture.arcs)
+    return [name for name in arcs if arcs[name] > HUB_ARCS and picture.symbols[name].kind != "uncertain"]
 
 
 def _fills(picture: Picture) -> dict[str, str]:
@@ -130,6 +144,8 @@ def _legend(picture: Picture) -> graphviz.Digraph:
         shades = {}
     if any(symbol.block for symbol in picture.symbols.values()):
         shades["simultaneous"] = SIMULTANEOUS | {"shape": "box", "penwidth": "2"}
+    if _hubs(picture):
+        shades["copy"] = COPY | {"shape": "box"}
     if any(picture.symbols[name].kind == "decision" for _, name in picture.arcs):
         shades["information"] = {"shape": "plaintext"}
     columns = nx.dag_longest_path_length(nx.DiGraph(picture.arcs)) + 1

@@ -64,6 +64,10 @@ def check(history):
         PAST.replace("May,South", "may ,South").replace("7,sand", "7,Sand"),
         PAST.replace("May,South", "Ｍａｙ,South").replace("7,sand", "7,sand."),
         PAST.replace("habitat", "habitat,Remarks").replace("12,sand", "12,sand,boat broke down"),
+        PAST.replace("habitat", "habitat,notes").replace("12,sand", '12,sand,"saw 2,\nthen a, b, c, d, e, f, g, h"'),
+        PAST.replace("-3.5", "(3.5)"),
+        PAST.replace("-3.5", "3.5-"),
+        PAST.replace("East", "Total"),
         PAST.replace("May", "2024-05-06").replace("June,North", "2024-06-05,West"),
     ],
 )
@@ -105,6 +109,7 @@ def test_a_workbook_with_a_cover_sheet():
         ("12,sand", "12", "row 3, column 'habitat': the value is missing"),
         ("12,sand", "1,2,sand", "row 3, column 8: 'sand' has no heading"),
         ("South", "north", "row 3, column 'target': 'north' is already listed for this period in row 2"),
+        ("June,North,0,0", "May,Total,1.75,3", "row 4, column 'target': this row adds up other rows"),
         ("attacks", "snares", "no column 'attacks'"),
         ("depth", "Loss", "two columns headed 'loss'"),
         (PAST.partition("\n")[2], "", "no rows"),
@@ -113,6 +118,21 @@ def test_a_workbook_with_a_cover_sheet():
 def test_faults_are_placed(old, new, message):
     with pytest.raises(ModelError, match=message):
         History.read(saved(PAST.replace(old, new)))
+
+
+@pytest.mark.parametrize("notes", [["calm", '"big one', "", ""], ["calm", '"', '"', ""]])
+@pytest.mark.parametrize("layout", ["{row},{note}", "{note},{row}"])
+def test_a_stray_quotation_mark_does_not_swallow_rows(notes, layout):
+    lines = [layout.format(row=row, note=note) for row, note in zip(PAST.splitlines(), ["notes", *notes])]
+    with pytest.raises(ModelError, match="row 3: a quotation mark is left open"):
+        History.read(saved("\n".join(lines)))
+
+
+def test_numbers_spelt_in_other_ways_do_not_pass_for_a_category():
+    table = "period,target,coverage,attacks,loss,depth\n1,a,0,1,1,{}\n1,b,0,1,1,{}\n"
+    assert History.read(saved(table.format("(3.5)", "$2-"))).features.tolist() == [[-3.5], [-2]]
+    with pytest.raises(ModelError, match=r"row 2, column 'depth': .* is not a number"):
+        History.read(saved(table.format("３．５", "２．５")))
 
 
 @pytest.mark.parametrize("other", ["6/5/2024", "05/06/24", "2024-5-6", "6th May 2024", "2024-05-06 00:00:00"])
@@ -153,6 +173,8 @@ def test_next_targets_follow_the_history():
     for old, new, message in ("SAND", "mud", "row 2, column 'Habitat'.*no 'mud'"), ("depth", "d", "no column 'depth'"):
         with pytest.raises(ModelError, match=message):
             Targets.read(saved(table.replace(old, new), "next.csv"), history)
+    with pytest.raises(ModelError, match="row 4, column 'target': this row adds up"):
+        Targets.read(saved(table + "reef,1,2,5,4,East\n,,,8,,TOTAL\n", "next.csv"), history)
 
 
 def test_with_no_features_each_target_has_its_own_appeal():

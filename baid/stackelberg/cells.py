@@ -11,6 +11,7 @@ from baid.stackelberg.game import LARGEST, Floats
 from baid.stackelberg.sheets import Cell, Sheet, folded, text
 
 MISSING = {"", "-", "–", "—", "?", "na", "n/a", "n.a", "nan", "null", "#n/a", "#div/0!", "#value!", "#ref!", "#name?"}
+_OWED = re.compile(r"\((.+)\)|(.+)-")
 
 
 @cache
@@ -21,11 +22,16 @@ def _pattern(mark: str) -> re.Pattern[str]:
 
 
 def number(cell: Cell, mark: str) -> float | None:
-    """The cell's value if `mark` is the decimal mark, allowing for thousands, a percentage or a currency."""
+    """The cell's value if `mark` is the decimal mark, allowing for thousands, a percentage or a currency.
+
+    Accounts write -3 as (3) or 3-.
+    """
     if not isinstance(cell, str):
         return cell
     if cell.replace(mark, "", 1).removeprefix("-").isdecimal():
         return float(cell.replace(mark, "."))
+    if owed := _OWED.fullmatch(cell):
+        cell = f"-{owed[1] or owed[2]}"
     if not (match := _pattern(mark).fullmatch(cell)):
         return None
     sign, digits, unit = match.groups()
@@ -35,7 +41,7 @@ def number(cell: Cell, mark: str) -> float | None:
 
 def is_numeric(sheet: Sheet, key: str) -> bool:
     """Whether most cells are numbers. The rest are then slips, and not the levels of a category."""
-    cells = [cell for cell in sheet.columns[key][:: 1 + len(sheet.rows) // 1000] if folded(cell) not in MISSING]
+    cells = [cell for cell in map(folded, sheet.columns[key][:: 1 + len(sheet.rows) // 1000]) if cell not in MISSING]
     return 2 * sum(number(cell, ".") is not None or number(cell, ",") is not None for cell in cells) > len(cells)
 
 

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
-from baid.stackelberg.sheets import MONTH
+from baid.stackelberg.periods import MONTH
 
 # Formulas, and what a spreadsheet would turn into a number, a date, a time or a truth value. Plain counts survive.
 _NOT_TEXT = re.compile(

@@ -4,8 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from baid.stackelberg.sheets import MONTH, MONTHS, Sheet, text
+from baid.stackelberg.sheets import Sheet, text
 
+MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
+MONTH = f"({'|'.join(MONTHS)})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 _PART = re.compile(r"(\d{1,20})(?:st|nd|rd|th)?|([^\W\d]+)")
 
 

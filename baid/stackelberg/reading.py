@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 PAST = "period", "target", "coverage", "attacks", "loss"
 REMARKS = "note", "notes", "remark", "remarks", "comment", "comments"
+TOTALS = "total", "totals", "subtotal", "grand total", "sum"
 MOST_ATTACKS = 1e9
 MOST_VALUES = 50_000_000
 LEAVE_OUT = "To leave a column out, use ignore= or --ignore."
@@ -45,11 +46,13 @@ class Targets:
         axes = next((pair for pair in AXES + FLAT_AXES if set(pair) <= set(sheet.columns)), ())
         numeric = [folded(column.name) for column in history.columns if not column.levels]
         mark = decimal_mark(sheet, ["loss", *numeric, *axes], decimal)
-        _check_distinct(sheet, labels(sheet, "target"), "")
+        targets, defender_values = labels(sheet, "target"), _defender_values(sheet, mark)
+        _check_distinct(sheet, targets, "")
+        _check_no_totals(sheet, targets, defender_values)
         return cls(
             tuple(map(text, sheet.columns["target"])),
             _features(sheet, history.columns, mark),
-            _defender_values(sheet, mark),
+            defender_values,
             np.column_stack([numbers(sheet, key, mark) for key in axes]) if axes else None,
             tuple(sheet.headings[key] for key in axes),
         )
@@ -72,10 +75,11 @@ def read_past(
     periods, targets = labels(sheet, "period", MISSING), labels(sheet, "target")
     _check_distinct(sheet, zip(periods, targets), " for this period")
     check_spellings(sheet, periods, targets)
-    coverage = numbers(sheet, "coverage", mark, 0, 1, " Coverage is the share of the time patrolled, as 0.35 or 35%.")
     attacks = numbers(sheet, "attacks", mark, 0, MOST_ATTACKS, " It is a count of attacks.")
     if (broken := np.flatnonzero(attacks % 1)).size:
         raise sheet.fault("attacks", broken[0], f"{attacks[broken[0]]:g} is not a whole number.")
+    _check_no_totals(sheet, targets, attacks)
+    coverage = numbers(sheet, "coverage", mark, 0, 1, " Coverage is the share of the time patrolled, as 0.35 or 35%.")
     # With no features, all that sets a target apart is which one it is.
     columns = tuple(
         Feature(sheet.headings[key], () if key in numeric else _levels(sheet, key)) for key in keys or ["target"]
@@ -123,6 +127,13 @@ def _features(sheet: Sheet, columns: Sequence[Feature], mark: str) -> Floats:
 
 def _defender_values(sheet: Sheet, mark: str) -> Floats:
     return -numbers(sheet, "loss", mark, 0, hint=" Give what an attack there would cost, as a positive number.")
+
+
+def _check_no_totals(sheet: Sheet, targets: Sequence[str], amounts: Floats) -> None:
+    """A target may be called Total, so the name alone is not enough."""
+    named = np.array([target in TOTALS for target in targets])
+    if amounts[named].any() and np.isclose(amounts[named].sum(), amounts[~named].sum(), rtol=1e-3, atol=0):
+        raise sheet.fault("target", int(named.argmax()), "this row adds up other rows. Remove the totals.")
 
 
 def _check_distinct(sheet: Sheet, keys: Iterable[Hashable], scope: str) -> None:

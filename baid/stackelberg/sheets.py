@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import unicodedata
 import warnings
 import zlib
@@ -22,11 +23,9 @@ MOST_BYTES = 250_000_000
 HEADER_WITHIN = 50
 SEPARATORS = ",;\t|"
 DAMAGE = BadZipFile, KeyError, OSError, SyntaxError, ValueError, zlib.error
-MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
-MONTH = f"({'|'.join(MONTHS)})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 
 Cell = str | float  # only a workbook holds floats
-Rows = Iterator[tuple[int, list[Cell]]]
+Rows = Iterator[tuple[int, Sequence[Cell]]]
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ def read_sheet(path: str | os.PathLike[str], required: Sequence[str]) -> Sheet:
     name, suffix = os.fspath(path), Path(path).suffix.lower()
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise ModelError(f"{name} is a {suffix} file. Save it as xlsx or CSV.")
-    nearest: list[Cell] = []
+    nearest: list[str] = []
     missing = list(required)
     with closing(_worksheets(name) if suffix in (".xlsx", ".xlsm") else _separations(name)) as readings:
         found = []
@@ -69,7 +68,7 @@ def read_sheet(path: str | os.PathLike[str], required: Sequence[str]) -> Sheet:
                     found.append((title, _table(name, separator, cells, rows)))
                     break
                 if len(lacking) < len(missing):
-                    nearest, missing = cells, lacking
+                    nearest, missing = list(map(text, cells)), lacking
             if len(found) > 1:
                 raise ModelError(f"{name} has such a table on both {found[0][0]!r} and {title!r}. Keep only one.")
             if found and separator:
@@ -80,7 +79,7 @@ def read_sheet(path: str | os.PathLike[str], required: Sequence[str]) -> Sheet:
     return found[0][1]
 
 
-def _table(name: str, separator: str | None, header: list[Cell], rows: Rows) -> Sheet:
+def _table(name: str, separator: str | None, header: Sequence[Cell], rows: Rows) -> Sheet:
     keys = list(map(folded, header))
     numbers: list[int] = []
     body: list[list[Cell]] = []
@@ -91,7 +90,10 @@ def _table(name: str, separator: str | None, header: list[Cell], rows: Rows) -> 
     if twice := [key for i, key in enumerate(keys) if key and key in keys[:i]]:
         raise ModelError(f"{name} has two columns headed {twice[0]!r}. Rename or remove one.")
     unheaded = [i for i, key in enumerate(keys) if not key]
-    for number, cells in rows:
+    for number, raw in rows:
+        cells = [cell.strip() if isinstance(cell, str) else cell for cell in raw]
+        if separator and any(_holds_a_row(cell, separator, len(keys)) for cell in map(str, raw) if "\n" in cell):
+            raise ModelError(f"{name}, row {number}: a quotation mark is left open, and takes in the next row.")
         if all(cell == "" for cell in cells):
             continue
         cells += [""] * (len(keys) - len(cells))
@@ -108,6 +110,12 @@ def _table(name: str, separator: str | None, header: list[Cell], rows: Rows) -> 
     return Sheet(name, separator, headings, {key: cells for key, cells in zip(keys, zip(*body)) if key}, numbers)
 
 
+def _holds_a_row(cell: str, separator: str, width: int) -> bool:
+    """Whether a cell of several lines is no remark, but what follows a stray quotation mark or a ditto mark."""
+    fields = cell.split(separator)
+    return len(fields) >= width and any(re.fullmatch(r"\s*[\d.,]+\s*", field) for field in fields)
+
+
 def _separations(name: str) -> Generator[tuple[str | None, str, Rows], None, None]:
     _check_size(name, os.path.getsize(name))
     try:
@@ -122,7 +130,7 @@ def _separations(name: str) -> Generator[tuple[str | None, str, Rows], None, Non
         try:
             lines = csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True)
             for number, cells in enumerate(lines, 1):
-                yield number, [cell.strip() for cell in cells]
+                yield number, cells
         except csv.Error as error:
             raise ModelError(f"{name}, row {number + 1}: {error}. Is a quotation mark left open?") from None
 
@@ -156,7 +164,7 @@ def _worksheets(name: str) -> Generator[tuple[str | None, str, Rows], None, None
 def _cell(value: object) -> Cell:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return float(value)
-    return "" if value is None else str(value).strip()
+    return "" if value is None else str(value)
 
 
 def _check_rows(name: str, count: int) -> None:

@@ -100,7 +100,9 @@ def test_each_flag_reaches_the_solver(run, monkeypatch, flags, passed):
     assert calls == [defaults | passed]
 
 
-@pytest.mark.parametrize("flags", ["--types 0", "--types 1.5", "--seed -1", "--jobs 0", "--method mcmc", "--ties no"])
+@pytest.mark.parametrize(
+    "flags", ["--types 0", "--types 1.5", "--seed -1", "--jobs 0", "--method mcmc", "--ties no", "--memory 1e300"]
+)
 def test_a_bad_flag_is_refused_before_the_model_runs(run, flags):
     done = run("solve", "model.py", *flags.split(), model="print('ran')")
     assert (done.status, done.out) == (2, "")

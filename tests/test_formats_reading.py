@@ -236,6 +236,7 @@ def test_hugin_classes_numbered_states_and_unfilled_tables(read):
         ("xdsl", changed("xdsl", "<parents>Sky<", "<parents>Take<"), "cycle: 'Take' -> 'Forecast' -> 'Take'"),
         ("xdsl", changed("xdsl", "</decision>", "</cpt>"), "line 6: .*mismatched tag"),
         ("xdsl", XDSL.encode("latin-1"), "line 9: .*another encoding"),
+        ("xdsl", changed("xdsl", "</decision>", "<parents>Sky</parents></decision>"), "line 6: 'Take' has 2 <parents>"),
         ("xdsl", BIFXML, "It is BIFXML"),
         ("xdsl", NET, "If it is Hugin NET"),
         ("xml", "<html><body/></html>", "neither XDSL nor BIFXML"),
@@ -291,6 +292,8 @@ def test_what_is_too_large_is_refused_before_it_is_made(read):
     ]:
         with pytest.raises(baid.LimitError, match=message):
             read(content)
+    with pytest.raises(baid.LimitError, match="line 1: The file has more than 1,000,000 parts"):
+        read("node n {\nstates = (" + '"a" ' * (10**6 + 1) + "); }", "net")  # a parse would get to line 2
 
 
 WORDS = [

@@ -78,7 +78,7 @@ def _solve_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--commit", metavar="DECISION", help="let her commit to a mix there, which he knows")
     parser.add_argument(
         "--memory",
-        type=_number(float, lambda size: 0.04 <= size < math.inf, "from 0.04 up"),
+        type=_number(float, lambda size: size >= 0.04 and math.isfinite(size * 1e9), "from 0.04 up"),
         metavar="GB",
         help="how much memory each worker may use (default: about 2)",
     )

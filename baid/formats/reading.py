@@ -62,7 +62,8 @@ def _parse(file: str, encoding: str | None) -> Document:
     if not data or data.isspace():
         raise start.fault("The file is empty.")
     # The parsers count too, but this is far quicker.
-    if (data.count(b"%") + 4 * data.count(b";") if suffix == ".net" else data.count(b"<")) > MOST_PARTS:
+    tokens = data.count(b"%") + max(4 * data.count(b";"), data.count(b'"') // 2)
+    if (tokens if suffix == ".net" else data.count(b"<")) > MOST_PARTS:
         raise start.excess(f"The file has more than {MOST_PARTS:,} parts.")
     try:
         content = data.decode(encoding).removeprefix("\ufeff") if encoding else data

@@ -27,7 +27,7 @@ def read(root: Element) -> Document:
     sums = {record.name: element for record, element in zip(records, elements) if element.tag == "mau"}
     # All the sizes are checked before any table is made.
     linked = [
-        (record, element, document.link(record, element.findtext("parents", "").split(), element.place))
+        (record, element, document.link(record, _parents(element), element.place))
         for record, element in zip(records, elements)
         if record.name not in sums
     ]
@@ -50,6 +50,10 @@ def _record(element: Element, labels: dict[str | None, str]) -> Record:
     states = tuple(state.get("id") or f"State{i}" for i, state in enumerate(element.parts("state")))
     original = element.findtext(f"property[@id='{naming.PROPERTY}']", "")
     return Record(name, _KINDS[element.tag], states, label=labels.get(name, ""), original=original, place=element.place)
+
+
+def _parents(element: Element) -> list[str]:
+    return element.part("parents", repr(element.get("id"))).content.split() if element.parts("parents") else []
 
 
 def _table(document: Document, record: Record, element: Element, shape: tuple[int, ...]) -> np.ndarray:
@@ -117,7 +121,7 @@ def _weigh(document: Document, sums: dict[str, Element]) -> None:
 
 
 def _terms(document: Document, name: str, element: Element) -> dict[str, float]:
-    parents, place = element.findtext("parents", "").split(), element.place
+    parents, place = _parents(element), element.place
     if element.parts("expression"):
         raise place.fault(f"{name!r} combines utilities by an expression, which is not supported. Use weights (ALU).")
     for parent in parents:

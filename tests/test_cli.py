@@ -1,6 +1,7 @@
 """The `baid` command. Most tests call `main`; those about the process itself start one."""
 
 import inspect
+import io
 import json
 import os
 import runpy
@@ -8,6 +9,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+from contextlib import redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
@@ -274,12 +276,10 @@ game.defender.utility(lambda call: print("from a rule") or 0)
         assert f"from {origin}" in done.stderr
 
 
-def test_a_terminal_that_lacks_a_character_still_gets_the_answer(tmp_path):
-    (tmp_path / "model.py").write_text(COIN.replace("Coin", "硬貨"), encoding="utf-8")
-    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
-    done = subprocess.run([*BAID, "solve", "model.py"], cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0
-    assert r"\u786c\u8ca8" in done.stdout
+def test_a_terminal_that_lacks_a_character_still_gets_the_answer(run):
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "ascii")) as terminal:
+        assert run("solve", "model.py", model=COIN.replace("Coin", "硬貨")).status == 0
+    assert rb"\u786c\u8ca8" in terminal.buffer.getvalue()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
@@ -309,14 +309,17 @@ def test_a_closed_pipe_is_quiet(arguments):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
-@pytest.mark.parametrize(
-    ("arguments", "spared"),
-    [
-        (["example"], {"scipy", "graphviz", "pygraphviz", "pandas", "matplotlib"}),
-        (["solve", str(EXAMPLES / "marshals.py")], {"graphviz", "pygraphviz", "pandas", "matplotlib"}),
-    ],
-)
-def test_a_command_imports_nothing_heavy_that_it_does_not_need(arguments, spared):
-    code = f"import sys; from baid.cli import main; assert main({arguments}) == 0; print(*sys.modules)"
+def test_nothing_heavy_is_imported_before_it_is_needed():
+    """One process serves for all, so each step also answers for the imports of those before it."""
+    drawing = {"graphviz", "pygraphviz", "pandas", "matplotlib"}
+    spared = {
+        "from baid.cli import main": {"baid.formats", "lark", "bs4"},
+        "assert main(['example']) == 0": {"baid.stackelberg", "scipy", *drawing},
+        "import baid.cli.patrol": {"jax", "openpyxl", "scipy.optimize", "scipy.stats", *drawing},
+        f"assert main({['solve', str(EXAMPLES / 'marshals.py')]}) == 0": drawing,
+    }
+    code = "import sys\n" + "".join(f"{step}; print('loaded', *sys.modules)\n" for step in spared)
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert not spared & set(done.stdout.splitlines()[-1].split())
+    loaded = [set(line.split()) for line in done.stdout.splitlines() if line.startswith("loaded ")]
+    for step, modules in zip(spared, loaded, strict=True):
+        assert "baid.api" in modules and not spared[step] & modules, step

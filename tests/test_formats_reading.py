@@ -3,8 +3,6 @@
 import itertools
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +63,7 @@ each_format = pytest.mark.parametrize("suffix", SAMPLES)
 def read(tmp_path):
     def read(content, suffix="xdsl", **settings):
         path = tmp_path / f"model.{suffix}"
+        path.unlink(missing_ok=True)  # writing over a file can wait for the disk
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return baid.read(path, **settings)
 
@@ -99,12 +98,10 @@ def test_a_public_diagram_has_its_known_value_in_every_format(name, known, tmp_p
 
 
 @pytest.mark.parametrize("first", range(0, 500, 100))
-def test_random_diagrams_agree_with_pyagrum_and_the_whole_tree(first, tmp_path):
-    path = tmp_path / "random.bifxml"
+def test_random_diagrams_agree_with_pyagrum_and_the_whole_tree(first, read, tmp_path):
     for seed in range(first, first + 100):
         nodes = random_diagram(seed)
-        path.write_text(bifxml(nodes))
-        ours = value(baid.read(path))
+        ours, path = value(read(bifxml(nodes), "bifxml")), tmp_path / f"joined{seed}.bifxml"
         path.write_text(bifxml(joined(nodes)))
         assert [ours, ours] == pytest.approx([pyagrum_value(path, nodes), rolled_back(nodes)], abs=1e-9), seed
 
@@ -421,9 +418,3 @@ def test_the_command_explains_a_file_and_never_runs_one(tmp_path, monkeypatch, c
         Path(name).write_text("open('ran', 'w').close()")
         assert main(["solve", name]) == 1
     assert not Path("ran").exists()
-
-
-def test_the_parsers_are_imported_on_first_use():
-    done = subprocess.run([sys.executable, "-c", "import sys, baid.cli; print(*sys.modules)"], capture_output=True)
-    modules = set(done.stdout.decode().split())
-    assert "baid.api" in modules and not modules & {"baid.formats", "lark", "bs4"}

@@ -1,6 +1,5 @@
 """The learners, against statsmodels, finite differences and attackers whose values are known."""
 
-import subprocess
 import sys
 
 import numpy as np
@@ -214,12 +213,6 @@ def test_bad_input_is_named(attackers):
             call()
 
 
-def test_importing_loads_nothing_heavy():
-    code = "import sys, baid.cli.patrol; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"jax", "matplotlib", "openpyxl", "pandas", "scipy.optimize", "scipy.stats"} & set(loaded)
-
-
 class TestPaganda:
     def test_generated_periods_are_valid_games_like_the_real_ones(self):
         x, losses, coverage, attacks = world(60, 0)
@@ -250,10 +243,12 @@ class TestPaganda:
         assert augmenting.divergence(np.zeros(2), np.arange(2.0)) == pytest.approx(half)
 
     def test_gradient_penalty_of_a_linear_critic(self):
+        import jax
+
         from baid.stackelberg import gan
 
         critic, real, fake = [(np.array([[3.0], [4.0]]), np.zeros(1))], np.ones((2, 2)), np.zeros((2, 2))
-        assert gan.critic_loss(critic, real, fake, 0.5) == pytest.approx(-7 + gan.PENALTY * (5 - 1) ** 2)
+        assert jax.jit(gan.critic_loss)(critic, real, fake, 0.5) == pytest.approx(-7 + gan.PENALTY * (5 - 1) ** 2)
 
     def test_missing_jax_names_the_extra(self, monkeypatch):
         monkeypatch.setitem(sys.modules, "jax", None)

@@ -41,7 +41,7 @@ def start(count: int, width: int, rng: np.random.Generator) -> State:
         ]
 
     generator, critic = layers([width, HIDDEN, HIDDEN, width], 0), layers([width, HIDDEN, HIDDEN, 1], 1)
-    return State(generator, generator, critic, *map(jax.jit(jax.vmap(OPTIMISER.init)), (generator, critic)))
+    return State(generator, generator, critic, _moments(generator), _moments(critic))
 
 
 def train(state: State, pools: list[Floats], steps: int, rng: np.random.Generator) -> State:
@@ -99,4 +99,5 @@ def _train(state: State, real: Any, noise: Any, mix: Any) -> State:
     return jax.lax.scan(_step, state, (real, noise, mix))[0]
 
 
+_moments = jax.jit(jax.vmap(OPTIMISER.init))
 _sample = jax.jit(jax.vmap(_generate))

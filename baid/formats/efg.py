@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from baid.formats import naming
-from baid.formats.tabulating import HIS_TYPE, finite_game, listed_types
+from baid.formats.finite import HIS_TYPE, finite_game, listed_types
 from baid.formats.tree import AGENTS, Level, grow
 from baid.model.structure import Structure
 from baid.solving.game import Game

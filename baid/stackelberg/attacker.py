@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from baid.model.errors import LimitError, ModelError
+from baid.stackelberg.checks import checked
 from baid.stackelberg.drivers import Driver, drivers
 from baid.stackelberg.features import Feature, Scaler
-from baid.stackelberg.game import Floats, Seed, checked
+from baid.stackelberg.game import Floats, Seed
 from baid.stackelberg.plan import Plan, best_coverage
 from baid.stackelberg.tables import Table
 

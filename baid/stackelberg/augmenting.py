@@ -13,8 +13,9 @@ import scipy
 
 from baid.model.errors import LimitError, ModelError
 from baid.show.extras import require
+from baid.stackelberg.checks import checked_w
 from baid.stackelberg.features import spans
-from baid.stackelberg.game import USUAL_W, Floats, Seed, checked_w, expected_utility
+from baid.stackelberg.game import USUAL_W, Floats, Seed, expected_utility
 from baid.stackelberg.history import History
 from baid.stackelberg.learning import learn, usable
 from baid.stackelberg.optimum import optimum

@@ -7,7 +7,8 @@ from functools import cache
 import numpy as np
 
 from baid.model.errors import ModelError
-from baid.stackelberg.game import LARGEST, Floats
+from baid.stackelberg.checks import LARGEST
+from baid.stackelberg.game import Floats
 from baid.stackelberg.sheets import Cell, Sheet, folded, text
 
 MISSING = {"", "-", "–", "—", "?", "na", "n/a", "n.a", "nan", "null", "#n/a", "#div/0!", "#value!", "#ref!", "#name?"}

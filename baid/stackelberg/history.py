@@ -11,9 +11,9 @@ import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from baid.model.errors import LimitError, ModelError
+from baid.stackelberg.checks import checked, checked_losses, checked_names
 from baid.stackelberg.features import MOST_FEATURES, Feature
-from baid.stackelberg.game import Floats, checked, checked_losses
-from baid.stackelberg.plan import checked_names
+from baid.stackelberg.game import Floats
 from baid.stackelberg.reading import MOST_ATTACKS, read_past
 from baid.stackelberg.sheets import MOST_ROWS
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from baid.model.errors import ModelError, listed, suggestion
 from baid.stackelberg.attacker import Attacker, Model
+from baid.stackelberg.checks import STRONGEST_W, checked_w
 from baid.stackelberg.features import Scaler
 from baid.stackelberg.focused import fit_decision_focused
-from baid.stackelberg.game import STRONGEST_W, USUAL_W, Seed, checked_w
+from baid.stackelberg.game import USUAL_W, Seed
 from baid.stackelberg.gp import fit_gp
 from baid.stackelberg.history import History
 from baid.stackelberg.logit import FLAT, BasisModel, fit_logit

@@ -1,7 +1,6 @@
 """A patrol plan: how often to cover each target, and the daily rosters that carry it out."""
 
 import operator
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,16 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from baid.model.errors import LimitError, ModelError
 from baid.show.extras import require
-from baid.stackelberg.game import (
-    USUAL_W,
-    Floats,
-    Seed,
-    attack_probabilities,
-    checked,
-    checked_losses,
-    checked_w,
-    payoff,
-)
+from baid.stackelberg.checks import checked, checked_losses, checked_names, checked_w
+from baid.stackelberg.game import USUAL_W, Floats, Seed, attack_probabilities, payoff
 from baid.stackelberg.optimum import optimum
 from baid.stackelberg.rational import equilibrium
 from baid.stackelberg.tables import rounded
@@ -167,12 +158,3 @@ def best_coverage(
     w = checked_w(w)
     coverage = optimum(*games, w).reshape(shape)
     return Plan(coverage, attack_probabilities(coverage, values, w), values, losses, budget, w, labels)
-
-
-def checked_names(names: Sequence[str], count: int, things: str) -> tuple[str, ...]:
-    labels = tuple(map(str, names))
-    if len(labels) != count:
-        raise ModelError(f"There are {len(labels):,} names for {count:,} {things}.")
-    if len(set(labels)) < count:
-        raise ModelError(f"Two {things} are named {Counter(labels).most_common(1)[0][0]!r}.")
-    return labels

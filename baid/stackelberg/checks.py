@@ -1,0 +1,48 @@
+"""Checks on the arrays and names that a caller passes in."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from baid.model.errors import ModelError
+from baid.stackelberg.game import Floats
+
+STRONGEST_W = -1000.0
+LARGEST = 1e100
+
+
+def checked(name: str, values: ArrayLike, low: float = -LARGEST, high: float = LARGEST, hint: str = "") -> Floats:
+    """A copy of the values as floats, or an error that points at the first one out of range."""
+    try:
+        array = np.array(values, float)
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"{name} must be a regular array of numbers: {error}") from None
+    good = (array >= low) & (array <= high)
+    if not good.all():
+        index = np.unravel_index(good.argmin(), array.shape)
+        place = f"[{', '.join(map(str, index))}]" if index else ""
+        value = array[index]
+        need = f"at least {low:g}" if value < low else f"at most {high:g}"
+        fault = f"{need}.{hint}" if np.isfinite(value) else "a finite number."
+        raise ModelError(f"{name}{place} is {value:g}, but must be {fault}")
+    return array
+
+
+def checked_losses(defender_values: ArrayLike) -> Floats:
+    return checked("defender_values", defender_values, high=0, hint=" A loss of 10 is a value of -10.")
+
+
+def checked_w(w: float) -> float:
+    hint = " It is the weight that he puts on coverage, and patrols deter him: -4 is usual."
+    return float(checked("w", w, STRONGEST_W, 0, hint))
+
+
+def checked_names(names: Sequence[str], count: int, things: str) -> tuple[str, ...]:
+    labels = tuple(map(str, names))
+    if len(labels) != count:
+        raise ModelError(f"There are {len(labels):,} names for {count:,} {things}.")
+    if len(set(labels)) < count:
+        raise ModelError(f"Two {things} are named {Counter(labels).most_common(1)[0][0]!r}.")
+    return labels

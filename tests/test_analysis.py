@@ -4,6 +4,7 @@ A sampled figure must lie within 4 of its standard errors, plus any stated bias.
 """
 
 import math
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from scipy import integrate, stats
 
 import baid
 from baid.solving.mind import Mind
+from baid.solving.solver import Solver
 
 
 def near(estimate, truth, bias=0.0):
@@ -193,6 +195,22 @@ def test_the_risk_profile_of_his_type_and_a_breakdown(solution):
     assert near(parts["wages"], -1) and near(parts["losses"], -5)
 
 
+def test_a_sum_of_many_nodes_is_drawn_and_each_part_reads_only_its_causes(monkeypatch):
+    """Summing over the 2**23 outcomes would give no standard error."""
+    game = baid.Diagram()
+    for i in range(23):
+        game.chance(f"coin{i}", {0: 0.5, 1: 0.5})
+        game.defender.utility(lambda coin: coin, [f"coin{i}"], name=f"prize{i}")
+    found = game.solve(rng=1)
+    profile = found.risk_profile()
+    above = profile.exceedance(14)
+    assert profile.mean == pytest.approx((11.5, 0)) and above.stderr > 0 and near(above, stats.binom(23, 0.5).sf(14))
+    sizes, view = [], Solver.view
+    monkeypatch.setattr(Solver, "view", lambda self, w, *rest: sizes.append(len(w.potentials)) or view(self, w, *rest))
+    assert [part.value for part in found.breakdown(coin0=1).values()] == pytest.approx([1] + [0.5] * 22)
+    assert max(sizes) == 2
+
+
 def test_the_wildcatters_values_of_information():
     """Raiffa's figures: clairvoyance is worth 55, against 20 with no test and 22.5 with the choice of one."""
     assert wildcatter.game.replace(test=["no"]).solve().value_of_information("oil", "drill") == pytest.approx(
@@ -288,6 +306,25 @@ def test_he_is_solved_again_only_if_what_he_anticipates_changes(minds):
         scenario = found.compare({"dearer": changed})["dearer"]
         assert bool(sum(minds)) == reacts
         assert scenario.expected_utility == pytest.approx(changed.solve(256, rng=1).expected_utility)
+
+
+def test_a_scenario_calls_no_rule_that_it_left_alone_and_tries_a_new_one_once():
+    calls = Counter()
+
+    def noted(name, value):
+        return lambda *_: calls.update([name]) or value
+
+    game = depot({5: 1.0})
+    game.defender.decision("alarm", [0, 1], allowed=baid.Rule(noted("allowed", True), ["alarm"]))
+    game.attacker.believes("alarm", noted("belief", {0: 1.0}))
+    found = game.replace(mood=0).solve()
+    calls.clear()
+    found.sweep("wage", [1.0, 1.1])
+    assert not calls
+    found.compare({"rich": (rich := game.replace(mood=0, prize=noted("prize", 9)))})
+    compared = calls.pop("prize")
+    rich.solve()
+    assert compared == calls["prize"]
 
 
 def test_a_tornado(solution):

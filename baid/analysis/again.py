@@ -1,6 +1,7 @@
 """Solve a changed diagram on the types of a solved one: afresh, or against an attacker who plays as before."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,9 +11,9 @@ from baid.analysis.changed import Changed
 from baid.analysis.readings import Worth, worth
 from baid.analysis.unseen import Unseen
 from baid.model.errors import ModelError
-from baid.model.nodes import ATTACKER, DEFENDER, Chance, Decision
+from baid.model.nodes import ATTACKER, DEFENDER, Chance, Decision, Node, Uncertain
 from baid.model.rules import Rule
-from baid.model.structure import Structure
+from baid.model.structure import Structure, upstream
 from baid.solving.blocks import Order
 from baid.solving.crowd import Crowd
 from baid.solving.game import Game
@@ -75,7 +76,7 @@ class Study:
 
     @cached_property
     def other_crowd(self) -> Crowd:
-        return self.outcome.crowd if self.others is self.outcome.types else self.crowd(self.others)
+        return self.crowd(self.others)
 
     def _solver(self, structure: Structure) -> Solver:
         old = self.structure
@@ -117,6 +118,8 @@ class Study:
 
     def shortcut(self, structure: Structure) -> Outcome | None:
         """The solution of the changed diagram, if his strategies carry over to it."""
+        if self._restates_his(structure):
+            return None
         solver = self._solver(structure)
         if self._reaches_him(solver):
             return None
@@ -126,37 +129,34 @@ class Study:
     def in_full(self, structure: Structure) -> Outcome:
         return self._afresh(self._solver(structure))
 
-    def _reaches_him(self, solver: Solver) -> bool:
-        game, order, old = solver.game, solver.order, self.outcome.solver.order
-        new, was = game.structure, self.structure
-        if (
+    def _restates_his(self, new: Structure) -> bool:
+        """Whether the nodes alone show that his problem may have changed, so that no rule need be called to tell."""
+        was = self.structure
+        return bool(
             self._consults_her
             or new.attackers[1:] + was.attackers[1:] + new.incidents + was.incidents
             or (new.recall, new.beliefs, new.intelligence) != (was.recall, was.beliefs, was.intelligence)
-            or (order.steps, order.blocks) != (old.steps, old.blocks)
-            or any(game.sources.quantities.get(name) is not rule for name, rule in self.game.sources.quantities.items())
-            or game.quantities.keys() != self.game.quantities.keys()
+            or _quantities(new) != _quantities(was)
             or new.utilities(ATTACKER) != was.utilities(ATTACKER)
-        ):
-            return True
-        return any(
-            name not in new.nodes
-            or _his_side(new, name) is not _his_side(was, name)
-            or (name in game.domains and _values(game, name) != _values(self.game, name))
-            for name in self._his_view
+            or any(name not in new.nodes or _his_side(new, name) is not _his_side(was, name) for name in self._his_view)
+        )
+
+    def _reaches_him(self, solver: Solver) -> bool:
+        """Whether a change elsewhere alters the schedule, his quantities, or the states of a node that he reads."""
+        game, order, old = solver.game, solver.order, self.outcome.solver.order
+        return (
+            (order.steps, order.blocks) != (old.steps, old.blocks)
+            or any(game.sources.quantities[name] is not rule for name, rule in self.game.sources.quantities.items())
+            or any(name in game.domains and _values(game, name) != _values(self.game, name) for name in self._his_view)
         )
 
     @cached_property
-    def _his_view(self) -> set[str]:
-        """The nodes that his problem reads."""
-        structure, found = self.structure, set()
-        waiting = [*structure.decisions, *(node.name for node in structure.utilities(ATTACKER))]
-        waiting += [parent for belief in structure.beliefs.values() for parent in belief.parents]
-        while waiting:
-            if (name := waiting.pop()) not in found:
-                found.add(name)
-                waiting += structure.nodes[name].parents(ATTACKER)
-        return found
+    def _his_view(self) -> Collection[str]:
+        """The nodes that his problem may read. All her decisions count, since the old outline is kept for them too."""
+        structure = self.structure
+        believed = [parent for belief in structure.beliefs.values() for parent in belief.parents]
+        ends = [*structure.decisions, *(node.name for node in structure.utilities(ATTACKER)), *believed]
+        return upstream(ends, lambda name: structure.nodes[name].parents(ATTACKER))
 
     @cached_property
     def _consults_her(self) -> bool:
@@ -180,6 +180,10 @@ def _arcs(structure: Structure) -> list[object]:
         + ((node.conduct, *node.limited_by) if isinstance(node, Decision) else ())
         for name, node in structure.nodes.items()
     ]
+
+
+def _quantities(structure: Structure) -> set[Node]:
+    return {node for node in structure.nodes.values() if isinstance(node, Uncertain)}
 
 
 def _his_side(structure: Structure, name: str) -> object:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from baid.model.nodes import DEFENDER, Chance, Decision, Derived, Uncertain, Utility
+from baid.model.nodes import DEFENDER, Belief, Chance, Decision, Derived, Uncertain, Utility
 from baid.model.structure import Structure
 from baid.solving.chances import CompiledChance
 from baid.solving.factors import Event
@@ -78,13 +78,30 @@ class Changed(Game):
         super().__init__(structure)
         self.sources.follow(old.sources)
 
+    def _decision(self, node: Decision) -> None:
+        if node.name in self.touched:
+            return super()._decision(node)
+        self._declare(node.name, self.old.domains[node.name])
+        if node.allowed:
+            self.allowed[node.name] = self.old.allowed[node.name]
+        self.uniform[node.name] = self.old.uniform[node.name]
+        for potentials in self.probe.potentials.values():
+            potentials.append(self.uniform[node.name])
+
+    def _belief(self, belief: Belief, number: int) -> None:
+        if belief not in self.old.beliefs or not self.touched.isdisjoint((belief.decision, *belief.parents)):
+            return super()._belief(belief, number)
+        self.beliefs[belief] = self._kept(self.old.beliefs[belief])
+
+    def _kept(self, event: Event) -> Event:
+        """An event that draws probabilities for each type must take its place among the sources."""
+        return Event(event.rule, self.sources, event.around, event.label[1]) if event.unsure else event
+
     def _uncertain(self, node: Uncertain) -> None:
         if node.name in self.touched:
             return super()._uncertain(node)
-        self.domains[node.name], self.quantities[node.name] = (
-            self.old.domains[node.name],
-            self.old.quantities[node.name],
-        )
+        self.domains[node.name] = self.old.domains[node.name]
+        self.quantities[node.name] = self.old.quantities[node.name]
         self.sources.add(self.old.sources.quantities[node.name])
 
     def _utility(self, node: Utility) -> None:
@@ -104,11 +121,7 @@ class Changed(Game):
         else:
             self._declare(node.name, self.old.domains[node.name])
             for view, events in self.events.items():
-                event = self.old.events[view][node.name]
-                # An event that draws probabilities for each type must take its place among the sources.
-                events[node.name] = (
-                    Event(event.rule, self.sources, event.around, event.label[1]) if event.unsure else event
-                )
+                events[node.name] = self._kept(self.old.events[view][node.name])
                 self.probe.potentials[view] += events[node.name].potentials(self.probe.types)[::-1]
 
     def _played(self, node: Played) -> None:

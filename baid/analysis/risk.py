@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -13,6 +14,7 @@ from baid.analysis.readings import Asking, read
 from baid.model.errors import ModelError, check_node
 from baid.model.nodes import DEFENDER, Utility
 from baid.model.rules import Rule, as_rule
+from baid.model.structure import upstream
 from baid.solving.answers import Estimate
 from baid.solving.compiled import Compiled
 from baid.solving.factors import Payoff
@@ -24,13 +26,18 @@ from reductions.responses import Total
 
 _MOST_PLAYS, _FEWEST_PLAYS, _WORK = 2**15, 2**12, 2e9
 _MOST_CELLS = 2**16  # of a joint distribution that is listed
+_MOST_SUMMED = 2**20  # joint states of the finite nodes that a function is summed over
 
 
 def breakdown(outcome: Outcome, given: Mapping[str, Any]) -> dict[str, Estimate]:
-    """The expectation of each of her utility nodes."""
-    query, found = Asking(outcome, given), {}
-    for node, term in zip(outcome.game.payoffs[DEFENDER], outcome.showing(query.quantities).utilities):
-        query.terms = [term]
+    """The expectation of each of her utility nodes, each in a world of only the nodes that can bear on it."""
+    query, structure, found = Asking(outcome, given), outcome.game.structure, {}
+    world, causes = outcome.showing(query.quantities), structure.graph.predecessors
+    common = upstream([*structure.decisions, *given], causes)
+    for node, term in zip(outcome.game.payoffs[DEFENDER], world.utilities):
+        own = upstream([node.name], causes)
+        potentials = [p for p in world.potentials if p.node in own or p.node in common or p.node not in structure.nodes]
+        query.world, query.terms = world._replace(potentials=potentials), [term]
         found[node.name] = read(query).estimate
     return found
 
@@ -93,6 +100,7 @@ class Distribution:
         self._plays = int(np.clip(_WORK / max(cost, 1), _FEWEST_PLAYS, _MOST_PLAYS))
         sizes = (query.world or outcome.world).sizes
         self.exact = math.prod(sizes.get(dim, math.inf) for dim in self._total.parents) <= _MOST_CELLS
+        self._vast = math.prod(sizes.get(dim, 1) for dim in self._total.parents) > _MOST_SUMMED
         values, weights = self._listed(sizes) if self.exact else self._simulated()
         self.values, inverse = np.unique(values[weights > 0], return_inverse=True)
         self.probabilities = np.bincount(inverse, weights[weights > 0]) / weights.sum()
@@ -110,12 +118,16 @@ class Distribution:
 
     def _expected(self, function: Callable[[np.ndarray], np.ndarray]) -> Estimate:
         query = copy.copy(self._query)
-        query.terms = self._terms if function is np.asarray else [_Function(self._terms, function)]
+        query.terms = [_Function(self._terms, function)]
+        if self._vast:
+            query.outcome = _drawing_all(query)
         return read(query).estimate
 
     @cached_property
     def mean(self) -> Estimate:
-        return self._expected(np.asarray)
+        query = copy.copy(self._query)
+        query.terms = self._terms
+        return read(query).estimate
 
     def exceedance(self, threshold: float) -> Estimate:
         """The probability of a value above `threshold`."""
@@ -151,6 +163,14 @@ class Distribution:
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
         """The exceedance curve: `values`, and the probability of more than each."""
         return self.values, np.append(np.cumsum(self.probabilities[:0:-1])[::-1], 0.0)
+
+
+def _drawing_all(query: Asking) -> Outcome:
+    """The solution, set to answer as APS does: by drawing the finite nodes too, where it would sum over them."""
+    query.outcome.showing(query.quantities)  # so that he is not solved again by the other method
+    outcome = copy.copy(query.outcome)
+    outcome.solver = replace(outcome.solver, method="aps")
+    return outcome
 
 
 def _checked(level: float) -> float:

@@ -1,6 +1,7 @@
 """Solve along one input, and find where her choice switches."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -61,6 +62,7 @@ def _switches(followed: Follow, make: Callable[[Any], Structure], points: Sequen
     whole = all(isinstance(value, Integral) for value in values)
     name, given = str(followed.decision), followed.given
 
+    @lru_cache(_HALVINGS)  # the last bracket is needed again, to interpolate in
     def solved(value: Any) -> Outcome:
         return followed.study.scenario(make(value))
 

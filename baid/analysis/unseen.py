@@ -12,6 +12,7 @@ from baid.solving.game import Game
 from baid.solving.mind import Foreseen
 from baid.solving.outcome import Outcome
 from baid.solving.solver import Solver
+from baid.solving.types import Types
 
 if TYPE_CHECKING:
     from baid.analysis.again import Study
@@ -39,11 +40,11 @@ class Unseen(Outcome):
         old = study.outcome
         self.solver, self.game, self.outline, self.levels = solver, solver.game, old.outline, old.levels
         self.types, self.first, self.foreseen, self.expected = old.types, old.first, old.foreseen, True
-        scored = self.crowd = self._moved(study, old.crowd)
+        scored = self.crowd = self._moved(study, old.types)
         open_ = self.game.structure.moves(DEFENDER)
         apart = apart or any(not self.game.domains[name].space.listed for name in open_)
         if apart and study.others is not old.types:
-            self.crowd = self._moved(study, study.other_crowd)
+            self.crowd = self._moved(study, study.others)
         if replay:
             self.crowd = _Settled(self.crowd)
             self.first = self._step_one()
@@ -65,12 +66,12 @@ class Unseen(Outcome):
         self.crowd, (self.policies, self.controller, self.effort) = scored, response
         self._worlds = {(): self.world}
 
-    def _moved(self, study: "Study", crowd: Crowd) -> Crowd:
-        """The crowd in her new world. Its classes are stale if her rules now tell types apart in other ways."""
+    def _moved(self, study: "Study", types: Types) -> Crowd:
+        """Their crowd in her new world. Its classes are stale if her rules now tell types apart in other ways."""
         stale = _typed(self.game) != _typed(study.game)
-        if stale and not crowd.batching.live:
-            return study.crowd(crowd.types, game=self.game)
-        crowd = copy.copy(crowd)
+        if stale and not self.outline.batching.live:
+            return study.crowd(types, game=self.game)
+        crowd = copy.copy(study.outcome.crowd if types is study.outcome.types else study.other_crowd)
         crowd.game = self.game
         if stale:
             crowd.lasting, crowd.census = True, None

@@ -1,6 +1,6 @@
 """A whole diagram, checked: its graph, its order and what each decision knows."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -113,22 +113,21 @@ class Structure:
         random = any(leaf.rule is None for leaf in belief.leaves)
         return tuple(dict.fromkeys(belief.parents + self.decisions[name].limited_by * random))
 
-    def read_by(self, agent: str) -> dict[str, None]:
+    def aims(self, agent: str) -> list[str]:
+        """An agent's decisions and utilities, on which all else in its problem bears."""
+        return [*self.moves(agent), *(node.name for node in self.utilities(agent))]
+
+    def read_by(self, agent: str) -> Collection[str]:
         """The nodes that an agent's problem can read."""
-        found: dict[str, None] = {}
-        waiting = [*self.moves(agent), *(node.name for node in self.utilities(agent))]
-        while waiting:
-            if (name := waiting.pop()) not in found:
-                found[name], node = None, self.nodes[name]
-                if isinstance(node, Decision):
-                    expected, belief = self.expected_parents(agent, name), self.believed[agent].get(name)
-                    waiting += [
-                        *(self.knows[name] if expected is None else expected),
-                        *(belief.parents if belief else ()),
-                    ]
-                elif not isinstance(node, Uncertain):
-                    waiting += node.parents(agent)
-        return found
+
+        def reads(name: str) -> Iterable[str]:
+            node = self.nodes[name]
+            if not isinstance(node, Decision):
+                return () if isinstance(node, Uncertain) else node.parents(agent)
+            expected, belief = self.expected_parents(agent, name), self.believed[agent].get(name)
+            return (*(self.knows[name] if expected is None else expected), *(belief.parents if belief else ()))
+
+        return upstream(self.aims(agent), reads)
 
     def _check_secrets(self, agent: str) -> None:
         read = self.read_by(agent)
@@ -203,6 +202,17 @@ class Structure:
                         + suggestion(parent, [name, *self.knows[name]]),
                         node.where,
                     )
+
+
+def upstream(ends: Iterable[str], parents: Callable[[str], Iterable[str]]) -> dict[str, tuple[str, ...]]:
+    """`ends` and their ancestors, each with its `parents`. Only the nodes that are reached are asked for theirs."""
+    found: dict[str, tuple[str, ...]] = {}
+    waiting = list(ends)
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found[name] = tuple(parents(name))
+            waiting += found[name]
+    return found
 
 
 def free_name(nodes: Collection[str], name: str) -> str:

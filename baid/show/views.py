@@ -7,7 +7,7 @@ from itertools import pairwise
 import networkx as nx
 
 from baid.model.nodes import ATTACKER, DEFENDER, Decision, Derived, Node, Uncertain, Utility
-from baid.model.structure import Structure
+from baid.model.structure import Structure, upstream
 from baid.solving.blocks import Block
 
 SHARED = "shared"
@@ -76,17 +76,14 @@ def _problem(structure: Structure, agent: str, through_rival: bool = True) -> nx
     """
     pairs = [pair for rival in structure.agents for pair in pairwise(structure.moves(rival)) if structure.recall]
     before = {later: earlier for earlier, later in pairs}
-    parents: dict[str, tuple[str, ...]] = {}
-    waiting = [*structure.moves(agent), *(node.name for node in structure.utilities(agent))]
-    while waiting:
-        node = structure.nodes[waiting.pop()]
-        if node.name in parents:
-            continue
+
+    def reads(name: str) -> tuple[str, ...]:
+        node = structure.nodes[name]
         if isinstance(node, Decision) and node.agent != agent:
-            parents[node.name] = _expected(structure, agent, node, before.get(node.name), through_rival)
-        else:
-            parents[node.name] = node.parents(agent)
-        waiting += parents[node.name]
+            return _expected(structure, agent, node, before.get(name), through_rival)
+        return node.parents(agent)
+
+    parents = upstream(structure.aims(agent), reads)
     graph = nx.DiGraph()
     graph.add_nodes_from(parents)
     graph.add_edges_from((parent, name) for name in parents for parent in parents[name])

@@ -14,6 +14,7 @@ from scipy import integrate, stats
 import baid
 from baid.solving.mind import Mind
 from baid.solving.solver import Solver
+from reductions import room
 
 
 def near(estimate, truth, bias=0.0):
@@ -101,6 +102,15 @@ def test_his_belief_is_the_mean_of_his_dirichlet():
     spotted = airport.game.solve(1024, rng=1).attacker.beliefs("reinforce")[1]
     assert (spotted.situation["spotted"], spotted.option) == (1, "cargo")
     assert near(spotted.belief["terminal"], 0.8, bias=0.02)  # those who come are not quite a fair sample
+
+
+def test_his_beliefs_are_found_with_the_settings_of_the_solution(monkeypatch):
+    found, seen, start = airport.game.solve(64, rng=1, memory=1e9), set(), Mind.__init__
+    with found._settings.working():
+        allowed = room.for_store()
+    monkeypatch.setattr(Mind, "__init__", lambda *given: seen.add(room.for_store()) or start(*given))
+    found.attacker.beliefs("reinforce")
+    assert seen == {allowed} != {room.for_store()}
 
 
 def test_a_policy_over_a_long_memory_can_be_known():

@@ -114,3 +114,14 @@ def test_a_failed_write_leaves_the_old_file_whole(method, name, tmp_path, monkey
     with pytest.raises(OSError, match=f"No space left.*{name}"):
         getattr(wildcatter.game.solve(), method)(tmp_path / name)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(name, "old")]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes")
+def test_a_pipe_is_written_to_and_a_folder_is_refused(tmp_path):
+    solution, pipe = wildcatter.game.solve(), tmp_path / "pipe"
+    os.mkfifo(pipe)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        solution.save(pipe)
+        assert pipe.is_fifo() and json.load(reader)["text"] == str(solution)
+    with pytest.raises(IsADirectoryError, match=tmp_path.name):
+        solution.save(tmp_path)

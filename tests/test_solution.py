@@ -230,6 +230,25 @@ def test_a_policy_function_plots_a_line_for_each_state(radar):
     assert len(radar.policy("act").plot(Figure().subplots(), time="day").lines) == 1
 
 
+def test_the_legend_of_a_policy_function_keeps_names_that_matplotlib_would_hide():
+    game, D, _ = new()
+    game.chance("echo", stats.uniform())
+    game.chance("_night", {0: 0.5, 1: 0.5})
+    D.decision("act", [0, 1], observes=["echo", "_night"])
+    D.utility(lambda act, echo, _night: act * (echo - 0.3 - 0.3 * _night))
+    legend = game.solve(rng=0).policy("act").plot(Figure().subplots()).get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == ["_night = 0", "_night = 1"]
+
+
+def test_items_that_are_numbers_are_printed_and_reported(tmp_path):
+    game, D, _ = new()
+    D.decision("close", baid.Subset({22: 1, 80: 2}, 2))
+    D.utility(lambda close: close[22] + 3 * close[80])
+    solution = game.solve(rng=0)
+    solution.report(tmp_path / "report.html")
+    assert "close: choose 80." in str(solution) and "any of 22, 80" in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_a_continuous_choice_plots_as_a_curve():
     game, D, _ = new()
     game.chance("speed", stats.uniform())

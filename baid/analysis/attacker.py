@@ -9,7 +9,7 @@ import numpy as np
 
 from baid.analysis.again import Study
 from baid.analysis.readings import Asking
-from baid.model.errors import ModelError, listed, situation, suggestion
+from baid.model.errors import ModelError, check_asked, listed, situation
 from baid.model.nodes import DEFENDER
 from baid.model.options import Interval
 from baid.solving import answers
@@ -49,8 +49,8 @@ def expected_by(study: Study, agent: str, name: str, crowd: Crowd) -> list[Poten
 
 def complete(study: Study, name: str, seen: Iterable[Dim], given: Mapping[str, Any]) -> dict[str, Any]:
     """`given`, with her advised option for each decision of hers in `seen`. Other nodes there must be given."""
-    given, structure = dict(given), study.structure
-    missing = [node for node in structure.nodes if node in set(seen) and node not in given]
+    given, structure, seen = dict(given), study.structure, set(seen)
+    missing = [node for node in structure.nodes if node in seen and node not in given]
     if chance := [node for node in missing if node not in structure.decisions]:
         raise ModelError(f"The choice at {name!r} depends on {listed(chance)}. Give a value for each.")
     for node in missing:
@@ -66,13 +66,9 @@ class Prospects(Mapping[Any, Estimate]):
     """
 
     def __init__(self, study: Study, name: str, points: Iterable[Any] | None, given: Mapping[str, Any]) -> None:
-        game, his = study.game, study.structure.his_moves
-        if name not in his:
-            raise ModelError(f"{name!r} is not one of his decisions ({listed(his)}).{suggestion(name, his)}")
-        if name in given:
-            raise ModelError(f"{name!r} is the decision that is asked about, so it cannot be given too.")
+        check_asked(name, study.structure.his_moves, "his", given)
         Query(study.outcome, given)
-        crowd, domain = shown_crowd(study), game.domains[name]
+        crowd, domain = shown_crowd(study), study.game.domains[name]
         self.decision, self.given = name, complete(study, name, crowd.strategies[name].parents, given)
         if points is None and not domain.space.listed:
             if not isinstance(domain.options, Interval):

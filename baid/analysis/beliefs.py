@@ -16,7 +16,7 @@ from baid.solving.plays import simulate
 _PLAYS, _SITUATIONS = 4096, 6
 
 
-class Expectation(NamedTuple):
+class Guess(NamedTuple):
     """In a situation that she meets, she takes `option`.
 
     `belief` is his, averaged over types: `{option: Estimate}`, or for options that are not listed, some quantiles.
@@ -28,7 +28,7 @@ class Expectation(NamedTuple):
     belief: dict[Any, Any]
 
 
-def beliefs(study: Study, name: str, agent: str = ATTACKER) -> list[Expectation]:
+def beliefs(study: Study, name: str, agent: str = ATTACKER) -> list[Guess]:
     """Empty, if he never has to guess at this decision."""
     if agent not in study.structure.attackers:
         raise ModelError(f"There is no attacker {agent!r}. They are {listed(study.structure.attackers)}.")
@@ -50,5 +50,5 @@ def beliefs(study: Study, name: str, agent: str = ATTACKER) -> list[Expectation]
         else:
             held = simulate(outcome, query, _PLAYS, (name,))[name].by_row(_PLAYS)
             belief = {q: domain.decode(np.quantile(held, q, axis=-1, method="nearest")) for q in (0.05, 0.5, 0.95)}
-        found.append(Expectation(row.situation, row.probability, row.option, belief))
+        found.append(Guess(row.situation, row.probability, row.option, belief))
     return found

@@ -44,17 +44,17 @@ def climb(
     guesses = list(_guesses(structure))
     if not guesses:
         raise ModelError("No attacker has to guess at another's move in this diagram, so his level changes nothing.")
+    hers = structure.moves(DEFENDER)
+    if not hers:
+        raise ModelError(f"She has no decision in this diagram. Forecast {listed(structure.his_moves)} instead.")
     ladder, plans = Ladder(), []
+    ladder.decision = decision or hers[0]
     for level in range(1, most + 1):
         beliefs = {(agent, name): Belief(agent=agent, decision=name, level=LevelK(level)) for agent, name in guesses}
         for key, old in structure.beliefs.items():
             if key in beliefs and old.level and old.rule and level % 2:  # his start is kept, where there is one
                 beliefs[key] = replace(old, level=LevelK(level, old.level.start))
         outcome = solve(structure.changed(beliefs={**structure.beliefs, **beliefs}))
-        hers = structure.moves(DEFENDER)
-        if not hers:
-            raise ModelError(f"She has no decision in this diagram. Forecast {listed(structure.his_moves)} instead.")
-        ladder.decision = decision or hers[0]
         ladder[level] = Rung(answers.decide(outcome, ladder.decision, given), answers.expected_utility(outcome))
         plans.append([_plan(outcome, name) for name in hers])
     # Her policy against level k fixes that against level k + 2, so two in a row that recur will recur for ever.

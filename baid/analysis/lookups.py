@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from baid.model.errors import ModelError, check_node, listed, situation, suggestion
+from baid.model.errors import ModelError, check_asked, check_node, listed, situation
 from baid.model.rules import plain
 from baid.solving import policies
 from baid.solving.outcome import Outcome
@@ -77,10 +77,7 @@ class Lookup:
 
 def decide(lookups: Mapping[str, Lookup], nodes: Sequence[str], name: str, given: Mapping[str, Any]) -> Any:
     """`lookups` are in the order that her decisions are taken."""
-    if name not in lookups:
-        raise ModelError(f"{name!r} is not one of her decisions ({listed(lookups)}).{suggestion(name, lookups)}")
-    if name in given:
-        raise ModelError(f"{name!r} is the decision that is asked about, so it cannot be given too.")
+    check_asked(name, lookups, "her", given)
     for node in given:
         check_node(node, nodes)
     known, obeyed = dict(given), True

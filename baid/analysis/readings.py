@@ -8,6 +8,7 @@ import numpy as np
 from baid.analysis import money
 from baid.analysis.money import ConstantRiskAversion
 from baid.model.nodes import DEFENDER
+from baid.model.structure import Structure
 from baid.solving.answers import Estimate
 from baid.solving.outcome import Outcome
 from baid.solving.queries import Query
@@ -96,7 +97,7 @@ class Gain(Estimate):
     """A paired difference between two expected utilities."""
 
     _sides: tuple[Reading, Reading]
-    _structures: tuple[Any, Any]
+    _structures: tuple[Structure, Structure]
 
     @classmethod
     def between(cls, new: Worth, old: Worth) -> "Gain":

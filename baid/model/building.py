@@ -103,8 +103,8 @@ class Builder:
             "others": others,
             "inherits": inherits(stated.get(ATTACKER)),
         }
-        listed = None if states is None else distinct(states, f"The states of {name!r}")
-        self._add(Chance, name, label, rule=hers, states=listed, source=source, **sides)
+        states = None if states is None else distinct(states, f"The states of {name!r}")
+        self._add(Chance, name, label, rule=hers, states=states, source=source, **sides)
 
     def derived(self, name: str, rule: Any, source: str | None = None) -> None:
         """Add a value that is computed from its parents."""

@@ -36,6 +36,16 @@ def suggestion(name: object, known: Iterable[str]) -> str:
     return f" Did you mean {close[0]!r}?" if close else ""
 
 
+def check_asked(name: str, decisions: Collection[str], whose: str, given: Collection[str]) -> None:
+    """A question must be about one of `decisions`, and cannot give that one too."""
+    if name not in decisions:
+        raise ModelError(
+            f"{name!r} is not one of {whose} decisions ({listed(decisions)}).{suggestion(name, decisions)}"
+        )
+    if name in given:
+        raise ModelError(f"{name!r} is the decision that is asked about, so it cannot be given too.")
+
+
 def check_node(name: str, nodes: Collection[str]) -> None:
     if name not in nodes:
         raise ModelError(f"There is no node {name!r}.{suggestion(name, nodes)} The nodes are {listed(nodes)}.")

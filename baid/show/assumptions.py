@@ -1,11 +1,12 @@
 """Each node and belief of a diagram in words, with its source."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from baid.model.beliefs import Around, Dirichlet
 from baid.model.nodes import ATTACKER, DEFENDER, Belief, Chance, Computed, Decision, Derived, Uncertain, Utility
+from baid.model.options import Budget, Interval, Unlisted
 from baid.model.rules import Rule
 from baid.model.stating import whose
 from baid.model.structure import Structure
@@ -26,7 +27,7 @@ def assumptions(structure: Structure) -> Iterator[Assumption]:
         agent = getattr(node, "agent", ATTACKER)
         if isinstance(node, Decision):
             kind = f"{whose(agent)} decision"
-            statement = _some(map(option, node.options)) if isinstance(node.options, tuple) else _options(node.options)
+            statement = _options(node.options)
             statement += f". Taken after seeing {', '.join(node.observes)}" * bool(node.observes)
         else:
             assert isinstance(node, Computed)
@@ -70,15 +71,17 @@ def _belief(belief: Belief) -> str:
     return ", who starts from ".join(parts + ([stated(belief.rule)] if belief.rule else []))
 
 
-def _some(texts: Any) -> str:
-    shown = list(texts)
+def _some(items: Iterable[Any]) -> str:
+    shown = list(map(option, items))
     return ", ".join(shown[:_MOST]) + f" and {len(shown) - _MOST:,} more" * (len(shown) > _MOST)
 
 
-def _options(options: Any) -> str:
-    if hasattr(options, "low"):
+def _options(options: tuple[Hashable, ...] | Unlisted) -> str:
+    if isinstance(options, tuple):
+        return _some(options)
+    if isinstance(options, Interval):
         return f"any number from {options.low:g} to {options.high:g}"
-    if hasattr(options, "total"):
+    if isinstance(options, Budget):
         return f"up to {options.total:g} shared among {_some(options.names)}, at most {options.most:g} each"
     return f"any of {_some(options.names)} that together cost up to {options.budget:g}"
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from baid.analysis.again import Study
 from baid.analysis.attacker import Prospects
-from baid.analysis.beliefs import Expectation, beliefs
+from baid.analysis.beliefs import Guess, beliefs
 from baid.model.nodes import ATTACKER
 from baid.show import charts
 from baid.show.charts import BLUE, COLOURS
@@ -85,10 +85,10 @@ class Options(Tabular, Prospects):
         return ax
 
 
-class Beliefs(Tabular, list[Expectation]):
+class Beliefs(Tabular, list[Guess]):
     """What he expects of one of her decisions beside what she does, in her likeliest situations."""
 
-    def __init__(self, decision: str, rows: Sequence[Expectation]) -> None:
+    def __init__(self, decision: str, rows: Sequence[Guess]) -> None:
         super().__init__(rows)
         self.decision = decision
 
@@ -128,10 +128,11 @@ class AttackerView:
 
     def beliefs(self, decision: str, attacker: str = ATTACKER) -> Beliefs:
         """What an attacker expects at a decision of hers, beside what she does."""
-        return Beliefs(decision, beliefs(self._study, decision, attacker))
+        with self._working():
+            return Beliefs(decision, beliefs(self._study, decision, attacker))
 
 
-def _when(row: Expectation) -> str:
+def _when(row: Guess) -> str:
     known = row.situation and not math.isnan(row.probability)
     return (situation(row.situation) or "always") + (f" ({percent(row.probability)})" if known else "")
 

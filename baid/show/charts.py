@@ -50,13 +50,13 @@ def rows(ax: Any, names: Sequence[str]) -> None:
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
 
 
-def legend(ax: Any, handles: Sequence[Any], names: Iterable[str], title: str = "") -> None:
+def legend(ax: Any, handles: Sequence[Any], names: Iterable[Any], title: str = "") -> None:
     """Beside the axes, where it hides nothing."""
     key = ax.legend(handles, [" "] * len(handles), title=short(title, 26), loc="upper left", bbox_to_anchor=(1, 1))
     key.set_frame_on(False)
     key.get_title().set_parse_math(False)
     for text, name in zip(key.get_texts(), names):
-        text.set(text=short(name, 26), parse_math=False)
+        text.set(text=short(str(name), 26), parse_math=False)
 
 
 def bars(ax: Any, values: Sequence[tuple[str, Estimate]], title: str, x: str) -> Any:

@@ -1,6 +1,5 @@
 """Write files so that a failure leaves the old ones whole."""
 
-import errno
 import os
 import tempfile
 from collections.abc import Mapping
@@ -18,9 +17,10 @@ def write_all(contents: Mapping[str | os.PathLike[str], bytes]) -> None:
         with ExitStack() as folders:
             drafts = {}
             for path, content in contents.items():
+                if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be replaced
+                    Path(path).write_bytes(content)
+                    continue
                 target = Path(path).resolve()
-                if target.is_dir():
-                    raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
                 folder = folders.enter_context(tempfile.TemporaryDirectory(dir=target.parent, prefix=".baid"))
                 drafts[path] = draft = Path(folder, "draft")
                 draft.write_bytes(content)

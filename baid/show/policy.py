@@ -111,8 +111,8 @@ class PolicyFunction:
             raise ModelError(
                 f"A plot of {self.decision!r} can vary one number and one short list. Give the rest of {free}."
             )
-        ax = ax or require("matplotlib.pyplot", "plots").subplots(layout="constrained")[1]
         (across,), domain = numbers, domains[self.decision]
+        ax, handles = charts.axes(ax, f"Her policy at {self.decision}", across, self.decision), []
         seen = policies.typical(outcome, (across,), 100)[across].data
         x = np.unique(np.linspace(seen.min(), seen.max(), 101).astype(int if domains[across].whole else float))
         for fixed in [{name: state} for name in lines for state in domains[name].states or ()] or [{}]:
@@ -120,16 +120,14 @@ class PolicyFunction:
             label = situation(fixed)
             if domain.items:
                 for item, amounts in chosen.items():
-                    ax.plot(x, amounts, label=f"{item} {label}")
+                    handles += ax.plot(x, amounts, label=f"{item} {label}")
             elif domain.space.listed:
-                ax.step(x, [domain.index[state] for state in chosen], where="mid", label=label)
+                handles += ax.step(x, [domain.index[state] for state in chosen], where="mid", label=label)
                 ax.set_yticks(range(len(domain.index)), list(map(option, domain.index)), parse_math=False)
             else:
-                ax.plot(x, chosen, label=label)
-        ax.set_xlabel(across, parse_math=False)
-        ax.set_ylabel(self.decision, parse_math=False)
-        for text in ax.legend().get_texts() if lines or domain.items else ():
-            text.set_parse_math(False)
+                handles += ax.plot(x, chosen, label=label)
+        if lines or domain.items:
+            charts.legend(ax, handles, (line.get_label() for line in handles))
         return ax
 
 

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from baid.analysis.varying import differing
@@ -44,7 +44,6 @@ def advice(outcome: Outcome, expected: Estimate, notes: Sequence[str]) -> str:
 
 
 def advice_lines(outcome: Outcome, name: str) -> Iterator[str]:
-    elsewhere = f"  ... for other situations, see solution.policy({name!r})."
     if policies.is_mixed(outcome, name):
         yield from _mix_lines(outcome, name)
         return
@@ -53,7 +52,7 @@ def advice_lines(outcome: Outcome, name: str) -> Iterator[str]:
         for seen, low, high, choice in stretches:
             span = option(low) if low == high else f"from {option(low)} to {option(high)}"
             yield f"  if {seen} is {span}, choose {option(choice)}."
-        yield elsewhere
+        yield _elsewhere(name)
         return
     rows, complete = policies.likeliest(outcome, name, _SITUATIONS)
     varying = differing(rows, complete)
@@ -65,7 +64,7 @@ def advice_lines(outcome: Outcome, name: str) -> Iterator[str]:
         start = f"  if {seen}{chance}, choose" if varying else f"{name}: choose"
         yield f"{start} {option(row.option)}.{_runner_up(outcome, name, row)}"
     if not complete:
-        yield elsewhere
+        yield _elsewhere(name)
 
 
 def _mix_lines(outcome: Outcome, name: str) -> Iterator[str]:
@@ -77,7 +76,11 @@ def _mix_lines(outcome: Outcome, name: str) -> Iterator[str]:
         shares = ", ".join(f"{option(choice)} ({percent(p / sum(mix.values()))})" for choice, p in mix.items())
         yield f"  {f'if {seen}, ' * (len(mixes) > 1)}draw {shares}."
     if len(mixes) > _SITUATIONS:
-        yield f"  ... for other situations, see solution.policy({name!r})."
+        yield _elsewhere(name)
+
+
+def _elsewhere(name: str) -> str:
+    return f"  ... for other situations, see solution.policy({name!r})."
 
 
 def _runner_up(outcome: Outcome, name: str, row: policies.Row) -> str:
@@ -99,7 +102,7 @@ def _runner_up(outcome: Outcome, name: str, row: policies.Row) -> str:
 def forecast_lines(outcome: Outcome, name: str) -> Iterator[str]:
     if not outcome.game.domains[name].space.listed:
         summary = data.summary(outcome, name)
-        if "mean" in summary and isinstance(summary["mean"], Mapping):
+        if "mean" in summary:
             yield f"{name}: on average {option(summary['mean'])}"
         else:
             yield f"{name}: {spread(summary['quantiles'].values())}"

@@ -30,7 +30,7 @@ def number(estimate: Estimate) -> str:
 def option(value: Any) -> str:
     if isinstance(value, Mapping):
         chosen = {name: amount for name, amount in value.items() if amount > 1e-9 * max(value.values())}
-        return ", ".join(name if type(a) is int else f"{name} {a:.3g}" for name, a in chosen.items()) or "nothing"
+        return ", ".join(f"{name}" if type(a) is int else f"{name} {a:.3g}" for name, a in chosen.items()) or "nothing"
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 

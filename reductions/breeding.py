@@ -7,6 +7,7 @@ from reductions.arrays import Env
 from reductions.climbing import best_few
 from reductions.reduction import Reduction
 from reductions.spaces import Bundles
+from reductions.workers import share
 
 _ROUGH = 1024  # types or draws, on which the population is ranked
 _MOST_TURNS = 200
@@ -16,9 +17,12 @@ _ISLANDS = 4
 def evolve(reduction: Reduction, space: Bundles, env: Env, starts: np.ndarray) -> np.ndarray:
     """Breed sets on separate islands, then together. Last, rank the best and their neighbours on the whole sample."""
     few = reduction.few
-    rng = np.random.default_rng(noise.key(reduction.seed, "evolve"))
-    islands = [_breed(reduction, space, env, starts[:, i::_ISLANDS], rng) for i in range(_ISLANDS)] if few else [starts]
-    points = _breed(reduction, space, env, np.concatenate(islands, 1), rng)
+
+    def island(number: int) -> np.ndarray:
+        return _breed(reduction, space, env, starts[:, number::_ISLANDS], number)
+
+    islands = list(share(island, range(_ISLANDS), reduction.method.cost)) if few else [starts]
+    points = _breed(reduction, space, env, np.concatenate(islands, 1), _ISLANDS)
     best, record = best_few(points, reduction.worth(env, points), 1)
     for _ in range(space.width):
         around = _neighbours(space, best, pairs=few)
@@ -30,9 +34,9 @@ def evolve(reduction: Reduction, space: Bundles, env: Env, starts: np.ndarray) -
     return best
 
 
-def _breed(reduction: Reduction, space: Bundles, env: Env, starts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _breed(reduction: Reduction, space: Bundles, env: Env, starts: np.ndarray, salt: int) -> np.ndarray:
     """A population, bred until its best members stop improving."""
-    few = reduction.few
+    few, rng = reduction.few, np.random.default_rng(noise.key(reduction.seed, "evolve", salt))
     size, litter, patience = (32 + space.width, 96 + 2 * space.width, 8) if few else (8, 12 + space.width, 2)
     labels = rng.random(space.width)
 

@@ -10,7 +10,7 @@ from reductions.arrays import Array, Axis, Dim, Env, Span, apply, concatenate, f
 from reductions.chains import Visits, shortlist
 from reductions.racing import ROUNDING, race
 from reductions.reduction import Reduction
-from reductions.workers import share
+from reductions.workers import cuts, share
 
 Result = TypeVar("Result")
 
@@ -63,9 +63,9 @@ def in_blocks(
     solve: Callable[[Env, int], Result], flat: Env, rows: int, block: int, cost: float
 ) -> tuple[Iterator[Result], list[int]]:
     """Solve the rows a block at a time. Gives the results and the lengths of the blocks."""
-    cuts = [slice(start, min(start + block, rows)) for start in range(0, rows, block)]
-    results = share(lambda cut: solve(part(flat, Axis.ROW, cut), cut.stop - cut.start), cuts, cost)
-    return results, [cut.stop - cut.start for cut in cuts]
+    blocks = cuts(rows, block)
+    results = share(lambda cut: solve(part(flat, Axis.ROW, cut), cut.stop - cut.start), blocks, cost)
+    return results, [cut.stop - cut.start for cut in blocks]
 
 
 def _best(reduction: Reduction, env: Env, among: Array | None) -> tuple[Array, Array, Visits | None]:

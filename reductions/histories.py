@@ -6,7 +6,9 @@ and then chooses from the last decision back. The result is a controller: a stat
 """
 
 import math
+from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +20,7 @@ from reductions.estimates import POOLED
 from reductions.evaluation import evaluate
 from reductions.planning import Problem
 from reductions.potentials import Factor, Potential, Table, Uniform, scope
-from reductions.workers import share
+from reductions.workers import cuts, share
 
 _BELIEF = "belief", None
 _MOST_PATHS = 2**16
@@ -149,25 +151,54 @@ class Explorer:
             rows = grown.some(rng.permutation(len(grown))[: max(1, min(256, room.for_slice() // self.cells(stage)))])
             yield count
 
-    def advance(self, stage: Stage, rows: Rows) -> tuple[Level, Rows]:
-        """`expand`, a block at a time, with alike histories merged."""
-        step = max(1, room.for_slice() // self.cells(stage))
+    def advance(self, stage: Stage, rows: Rows) -> tuple[Level, Rows] | None:
+        """`expand`, a block at a time, with alike histories merged. None, if they do not fit in memory."""
+        blocks = cuts(len(rows), max(1, _block() // self.cells(stage)))
+        cost = 20.0 * len(rows) * self.cells(stage)
 
-        def expanded(start: int) -> tuple[Level, Rows, np.ndarray]:
-            level, grown = self.expand(stage, rows.some(slice(start, start + step)))
+        def expanded(block: slice) -> tuple[Level, Rows, np.ndarray]:
+            level, grown = self.expand(stage, rows.some(block))
             keys, first, inverse = np.unique(_hashes(grown), return_index=True, return_inverse=True)
             return level._replace(following=inverse[level.following]), grown.some(first), keys
 
-        levels, parts, keys = zip(*share(expanded, range(0, len(rows), step), 20.0 * len(rows) * self.cells(stage)))
-        _, first, inverse = np.unique(np.concatenate(keys), return_index=True, return_inverse=True)
-        offsets = np.cumsum([0, *map(len, keys)])
-        renumbered = [level._replace(following=inverse[level.following + at]) for level, at in zip(levels, offsets)]
+        found, held = [], 0
+        for piece in share(expanded, blocks, cost, local=True):
+            found.append(piece)
+            if (held := held + piece[1].belief.data.size) > 1.2 * room.for_store():
+                return None
+        levels, parts, keys = zip(*found)
+        firsts, numbers = _numbered(np.concatenate(keys))
+        offsets, count = np.cumsum([0, *map(len, keys)]), int(firsts.sum())
 
-        def joined(arrays: list[Array]) -> Array:
-            return Array(arrays[0].dims, np.concatenate([array.data for array in arrays])[first])
+        def blank(like: np.ndarray, length: int) -> np.ndarray:
+            return np.empty((length, *like.shape[1:]), like.dtype)
 
-        env = {node: joined([grown.env[node] for grown in parts]) for node in stage.known}
-        return Level(*map(np.concatenate, zip(*renumbered))), Rows(env, joined([grown.belief for grown in parts]))
+        level = Level(*(blank(array, len(rows)) for array in levels[0]))
+        env = {node: Array(value.dims, blank(value.data, count)) for node, value in parts[0].env.items()}
+        merged = Rows(env, Array(parts[0].belief.dims, blank(parts[0].belief.data, count)))
+
+        def copy(i: int) -> None:
+            own = slice(offsets[i], offsets[i + 1])
+            for whole, piece in zip(level, levels[i]._replace(following=numbers[own][levels[i].following])):
+                whole[blocks[i]] = piece
+            for ours, theirs in zip((merged.belief, *env.values()), (parts[i].belief, *parts[i].env.values())):
+                ours.data[numbers[own][firsts[own]]] = theirs.data[firsts[own]]
+
+        deque(share(copy, range(len(blocks)), cost, local=True), 0)
+        return level, merged
+
+
+def _block() -> int:
+    """The cells that are expanded together. They are passed over many times, which is quicker if they fit a cache."""
+    return min(room.for_slice(), 2**18)
+
+
+def _numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which keys are the first of their kind, and the number of each one's kind, in the order that those come."""
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    firsts = np.zeros(len(keys), bool)
+    firsts[first] = True
+    return firsts, (np.cumsum(firsts, dtype=np.int32) - 1)[first][inverse]
 
 
 def _hashes(rows: Rows) -> np.ndarray:
@@ -187,11 +218,10 @@ class Controller:
         self.picks: list[np.ndarray] = []
         future = np.zeros((2, 1))
         for level in reversed(levels):
-            ahead = (level.chance * future[:, level.following]).sum(-1)
-            worth, magnitude = level.reward + ahead[0], level.magnitude + ahead[1]
-            arrays = (Array((Axis.ROW, Axis.OPTION), array) for array in (worth, magnitude, level.allowed))
-            self.picks.insert(0, best_of(Axis.OPTION, *arrays).data.argmax(0))
-            future = np.stack([worth, magnitude])[:, np.arange(len(worth)), self.picks[0]]
+            blocks = cuts(len(level.chance), max(1, _block() // level.chance[0].size))
+            picks, futures = zip(*share(partial(_best, level, future), blocks, 20.0 * level.chance.size, local=True))
+            self.picks.insert(0, np.concatenate(picks))
+            future = np.concatenate(futures, 1)
 
     def potentials(self, given: Env, free: Collection[Dim]) -> tuple[list[Potential], dict[Dim, int]]:
         """The policy, with a node for its state before each decision. Only states that can be reached are listed."""
@@ -235,6 +265,16 @@ class Controller:
             columns |= zip(stage.seen, np.unravel_index(seen, [self.sizes[node] for node in stage.seen] or [1]))
             states, chances = level.following[states, picks[states]][rows, seen], chances[rows] * onward[rows, seen]
         return columns, chances
+
+
+def _best(level: Level, future: np.ndarray, block: slice) -> tuple[np.ndarray, np.ndarray]:
+    """The option for each of some rows; and like `future`, its worth and the magnitude of that sum."""
+    level = Level(*(array[block] for array in level))
+    ahead = np.einsum("ros,kros->kro", level.chance, future.take(level.following, 1))
+    worth, magnitude = level.reward + ahead[0], level.magnitude + ahead[1]
+    arrays = (Array((Axis.ROW, Axis.OPTION), array) for array in (worth, magnitude, level.allowed))
+    picks = best_of(Axis.OPTION, *arrays).data.argmax(0)
+    return picks, np.stack([worth, magnitude])[:, np.arange(len(worth)), picks]
 
 
 def state_of(decision: Dim) -> Dim:

@@ -17,7 +17,7 @@ from reductions.histories import Controller, Explorer, Stage, stages
 from reductions.potentials import Potential, scope
 
 _MOST_WORK = 2**30  # cells that are expanded in all
-_NOTICEABLE = 2**23
+_NOTICEABLE, _MARGIN = 2**23, 3
 _HOPELESS = 1e16  # histories, before any are merged
 _FEW_TYPES = 16  # among whom so many histories lead to the same belief that even a long game may fit
 
@@ -46,7 +46,7 @@ def _too_long(name: Dim, amount: str) -> LimitError:
     return LimitError(
         f"To choose {name!r} she must remember the game so far, and {amount} are too many. Solve with redraw=True, "
         "so that his early moves tell her nothing about his later ones, or build the diagram with recall=False, "
-        "so that each decision sees only what it observes."
+        "so that each decision sees only what it observes. More memory= allows a round or two more."
     )
 
 
@@ -97,18 +97,22 @@ def _stages(solver: Solver, world: World, seen: Mapping[Dim, Dims]) -> list[Stag
 
 def _by_histories(world: World, plan: list[Stage], seen: Mapping[Dim, Dims]) -> Response:
     explorer = Explorer(world.sizes)
-    rows, levels, work, power = explorer.start, [], 0, 0.0
+    rows, levels, work, before, power = explorer.start, [], 0, 0, 0.0
     for turn, stage in enumerate(plan, 1):
-        # Merged histories grow about as a power of the turn. That is trusted once the work has become noticeable.
-        ahead, total = plan[turn - 1 : None if work > _NOTICEABLE else turn + 1], float(work)
+        # Merged histories grow about as a power of the turn. That is trusted once the work has become noticeable,
+        # and then with a margin, so that a game which is let through is seldom refused later.
+        judged = work > _NOTICEABLE >= before
+        ahead, total, before = plan[turn - 1 : None if judged else turn + 1], float(work), work
         for later, step in enumerate(ahead):
             count = len(rows) * min((turn + later) / turn, 1e3) ** min(power, 50)
             total += count * explorer.cells(step)
             held = count * math.prod(world.sizes[node] for node in ahead[later - 1].hidden) if later else 0
-            if total > _MOST_WORK or held > room.for_store():
+            if total > _MOST_WORK or held * (_MARGIN if judged and later > 1 else 1) > room.for_store():
                 raise _too_long(step.decision, f"the {count:,.0f} or so histories that differ for her")
         work += len(rows) * explorer.cells(stage)
-        level, grown = explorer.advance(stage, rows)
+        if not (found := explorer.advance(stage, rows)):
+            raise _too_long(stage.decision or plan[1].decision, "the histories that follow")
+        level, grown = found
         rows, power = grown, max(0, math.log(len(grown) / len(rows)) / math.log(1 + 1 / turn))
         levels.append(level)
     policies = {str(name): Solved(shape(name, given), None, None) for name, given in seen.items()}

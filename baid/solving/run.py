@@ -52,7 +52,7 @@ def solve(
 ) -> Outcome:
     solver = prepare(structure, Order(structure), method, ties)
     if any(rule.caller.loops for rule in solver.game.rules):
-        workers.avoid_threads()
+        workers.plain_python()
     if past:
         solver.game.sources.follow(past.sources)
         solver.game.sources.finite &= past.weights is not None

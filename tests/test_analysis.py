@@ -46,6 +46,21 @@ def solution():
     return depot().solve(4096, rng=1)
 
 
+@pytest.fixture(scope="module")
+def patrolled():
+    return airport.game.solve(64, rng=1)
+
+
+@pytest.fixture(scope="module")
+def bidding():
+    return auction.game.solve(1024, rng=1)
+
+
+@pytest.fixture(scope="module")
+def private():
+    return auction.auction(None).solve(1024, rng=1)
+
+
 @pytest.fixture
 def minds(monkeypatch):
     """The number of types for which his problem has been solved."""
@@ -119,14 +134,24 @@ def test_a_policy_over_a_long_memory_can_be_known():
     assert found._outcome.controller and found.evaluate(known=True).difference == (0, 0)
 
 
-def test_continuous_policies():
-    found = auction.game.solve(1024, rng=1)
-    assert near(found.evaluate({"her_bid": 0.3}), 0.5 * 0.6)
-    assert near(found.evaluate({"her_bid": 0.3}, known=True), 0.5 * 0.3, bias=1e-3)  # he matches it if that pays
-    private = auction.auction(None).solve(256, rng=1)
+def test_continuous_policies(bidding, private):
+    assert near(bidding.evaluate({"her_bid": 0.3}), 0.5 * 0.6)
+    assert near(bidding.evaluate({"her_bid": 0.3}, known=True), 0.5 * 0.3, bias=1e-3)  # he matches it if that pays
     assert near(private.evaluate({"her_bid": lambda her_value: her_value / 4}), 1 / 8)
     with pytest.raises(baid.ModelError, match=r"policy for 'her_bid' fails when her_value=.*from 0\.0 to 1\.0"):
         private.evaluate({"her_bid": lambda her_value: 2 * her_value})
+
+
+def test_a_trace_of_a_continuous_decision_stays_near_its_optimum(bidding):
+    assert np.median(bidding.trace("her_bid", 200, 16).values) == pytest.approx(0.4, abs=0.1)
+
+
+def test_a_continuous_choice_is_tabulated_on_a_grid(private, tmp_path):
+    private.save(tmp_path / "saved.json")
+    loaded = baid.load(tmp_path / "saved.json")
+    assert loaded.decide("her_bid", her_value=0.6) == pytest.approx(0.3, abs=0.02)
+    with pytest.raises(baid.ModelError, match="covers 'her_value' from"):
+        loaded.decide("her_bid", her_value=1.5)
 
 
 def test_his_options(solution):
@@ -378,6 +403,6 @@ def test_replacing_leaves_the_old_diagram_alone():
         (lambda s: airport.game.replace(damage=baid.Sides(defender="none")), "Around hers"),
     ],
 )
-def test_a_faulty_question_names_its_cause(ask, message):
+def test_a_faulty_question_names_its_cause(patrolled, ask, message):
     with pytest.raises((ValueError, TypeError), match=message):
-        ask(airport.game.solve(64, rng=1))
+        ask(patrolled)

@@ -357,7 +357,11 @@ def with_fonts(fonts, code, folder):
     (folder / "fonts.conf").write_text(f"<fontconfig><dir>{fonts}</dir><cachedir>{folder}</cachedir></fontconfig>")
     prelude = """
 import baid
-from baid.examples.marshals import game
+game = baid.Diagram("Air marshals")
+game.chance("caught", {0: 0.5, 1: 0.5})
+for agent, move in (game.defender, "guard"), (game.attacker, "board"):
+    agent.decision(move, [0, 1])
+    agent.utility(lambda *_: 0, ["guard", "board", "caught"])
 def attempt(path):
     try:
         game.draw(path)

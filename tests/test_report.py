@@ -7,9 +7,8 @@ from pathlib import Path
 import matplotlib
 import nbclient
 import nbformat
-import numpy as np
 import pytest
-from baid.examples import airport, auction, marshals, protocols, spam
+from baid.examples import airport, marshals, protocols, spam
 from matplotlib import pyplot
 from playwright.sync_api import sync_playwright
 from scipy import stats
@@ -141,7 +140,6 @@ def test_a_trace_visits_in_proportion_to_utility(figures):
     game.defender.utility(lambda pick: pick)
     trace = game.solve(rng=1).trace("pick", 400)
     assert trace.plot().lines[1].get_ydata()[-1] == pytest.approx(1.05 / 1.1, abs=0.03)
-    assert np.median(auction.game.solve(256, rng=1).trace("her_bid", 200, 16).values) == pytest.approx(0.4, abs=0.1)
 
 
 def test_every_plot_draws_hostile_text_as_it_is(figures):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from baid.examples import airport, auction, campaign, sites, spam, wildcatter
+from baid.examples import airport, campaign, sites, spam, wildcatter
 
 import baid
 from baid.show.saving import VERSION
@@ -69,10 +69,6 @@ def test_odd_options_keep_their_types(tmp_path):
 
 
 def test_continuous_policies_are_kept_on_a_grid(tmp_path):
-    loaded = reloaded(auction.auction(None).solve(1024, rng=1), tmp_path)
-    assert loaded.decide("her_bid", her_value=0.6) == pytest.approx(0.3, abs=0.02)
-    with pytest.raises(baid.ModelError, match="covers 'her_value' from"):
-        loaded.decide("her_bid", her_value=1.5)
     solution, scores = spam.game.solve(256, rng=1), np.arange(-2, 6, 0.25)
     loaded = reloaded(solution, tmp_path)
     assert [loaded.decide("verdict", score=x) for x in scores] == list(solution.policy("verdict")(scores))

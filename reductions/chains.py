@@ -34,7 +34,7 @@ class Visits(NamedTuple):
     steps: Array  # in each chain, over all runs
 
 
-class Walk:
+class Chains:
     """Metropolis-Hastings chains for some rows, advanced together."""
 
     def __init__(self, reduction: Reduction, env: Env, points: np.ndarray, salt: int) -> None:
@@ -114,29 +114,29 @@ def shortlist(reduction: Reduction, env: Env, allowed: np.ndarray) -> tuple[np.n
     # Chains start evenly spread over the allowed options.
     ranks = (np.arange(count)[:, None] * allowed.sum(0) // count) if size > count else np.arange(count)[:, None]
     starts = np.take_along_axis(np.argsort(~allowed, axis=0, kind="stable"), ranks % allowed.sum(0), 0)
-    walk = Walk(reduction, env, (starts[None] + 0.5) / size, salt=0)
+    chains = Chains(reduction, env, (starts[None] + 0.5) / size, salt=0)
     alive, active = allowed.copy(), np.arange(rows)
     powers, lengths = np.ones(rows, int), np.zeros(rows, int)
     for power in (1, 4, 16):
         visits = np.zeros((size, count, len(active)), np.float32)
         length = max(steps, 4 * power)
-        acceptance = walk.run(power, length, visits)
+        acceptance = chains.run(power, length, visits)
         shares = visits / (length - length // 4)
         mean = shares.mean(1)
         mode = mean.argmax(0)
         behind = np.take_along_axis(shares, mode[None, None], 0) - shares
         clearly = behind.mean(1) > 6 * behind.std(1, ddof=1) / math.sqrt(count) + 1 / length
-        alive[:, active] &= ~(clearly & (2 * mean < mean.max(0)) & (walk.lowest > walk.shift))
+        alive[:, active] &= ~(clearly & (2 * mean < mean.max(0)) & (chains.lowest > chains.shift))
         powers[active], lengths[active] = power, lengths[active] + length
         if power == 1:
-            first = (shares, acceptance, (shares.argmax(0) == mode).mean(0), walk.shift)
+            first = (shares, acceptance, (shares.argmax(0) == mode).mean(0), chains.shift)
         # Hotter chains run on where they cost next to nothing, or less than a race among the options that are left.
         hotter = count * max(steps, 16 * power) * 4 * power
         left = alive[:, active].sum(0)
         undecided = np.flatnonzero((left > _FEW) & ((hotter * reduction.rows <= 16 * _WORK) | (hotter < _RACE * left)))
         if not len(undecided):
             break
-        walk.keep(undecided)
+        chains.keep(undecided)
         active = active[undecided]
     dims = (reduction.decision, Axis.OPTION, Axis.ROW)
     found = Visits(*(Array(dims[3 - data.ndim :], data) for data in (*first, powers, lengths)))
@@ -149,7 +149,7 @@ def finalists(reduction: Reduction, env: Env, rows: int) -> np.ndarray:
     lavish = reduction.tabulated and reduction.rows <= _LAVISH and cheap
     count = (64 if lavish else 8) * (1 if reduction.space.width == 1 else 2)
     seeds = chain_seeds(reduction, env, (count, rows), salt=1)
-    walk = Walk(reduction, env, reduction.space.anywhere(partial(noise.uniform, seeds)), salt=2)
+    chains = Chains(reduction, env, reduction.space.anywhere(partial(noise.uniform, seeds)), salt=2)
     for power in (1, 4, 16, 64) if lavish else (1, 4, 16):
-        walk.run(power, (12 if lavish else 4) * min(reduction.space.width, 2))
-    return walk.points
+        chains.run(power, (12 if lavish else 4) * min(reduction.space.width, 2))
+    return chains.points

@@ -69,6 +69,10 @@ class Potential:
     def shed(self) -> None:
         """Let go of any table that can be made again."""
 
+    def trembling(self) -> "Potential":
+        """With a tiny probability for every state, if it is a finite node of the diagram."""
+        return Trembling(self) if self.listed and isinstance(self.node, str) else self
+
     def probability(self, env: Env) -> Array:
         """The probability or density of the node's value in `env`, or of each state if `env` holds none."""
         if self.node not in env:

@@ -13,7 +13,7 @@ from reductions.arrays import Array, Axis, Dim, Dims, Env
 from reductions.estimates import POOLED, first_types, sample
 from reductions.evaluation import Sums, evaluate
 from reductions.planning import Problem, plan
-from reductions.potentials import Factor, Trembling, allowed_options, scope
+from reductions.potentials import Factor, allowed_options, scope
 from reductions.spaces import Line, Space
 
 _MOST_SEARCHES = 256  # situations for which a search is run ahead of need
@@ -142,10 +142,7 @@ class Reduction:
 
     def trembling(self) -> "Reduction":
         """The same reduction, with a tiny probability for every state of what came before the decision."""
-        potentials = tuple(
-            Trembling(p) if p.listed and p.node not in self.after and isinstance(p.node, str) else p
-            for p in self.problem.potentials
-        )
+        potentials = tuple(p if p.node in self.after else p.trembling() for p in self.problem.potentials)
         return replace(self, problem=replace(self.problem, potentials=potentials))
 
     def sums(self, env: Env, draw_all: bool = False) -> Sums:

@@ -12,7 +12,7 @@ MOST_LISTED = 1024  # a policy over more options holds its choice, not a probabi
 _MOST_CELLS = 2**21
 
 # `uniform(i)` is the i-th array of random numbers, with one entry for each point.
-Uniform = Callable[[int], np.ndarray]
+Numbers = Callable[[int], np.ndarray]
 
 
 class Space:
@@ -32,16 +32,16 @@ class Space:
         """Points as an environment holds them."""
         return Array((Axis.ITEM, *dims), points)
 
-    def anywhere(self, uniform: Uniform) -> np.ndarray:
+    def anywhere(self, uniform: Numbers) -> np.ndarray:
         """Random points, spread over the whole set."""
         raise NotImplementedError
 
-    def step(self, points: np.ndarray, uniform: Uniform) -> np.ndarray:
+    def step(self, points: np.ndarray, uniform: Numbers) -> np.ndarray:
         """A symmetric proposal. One that would leave the set stays where it is."""
         raise NotImplementedError
 
 
-def _stride(uniform: Uniform, smallest: float) -> np.ndarray:
+def _stride(uniform: Numbers, smallest: float) -> np.ndarray:
     """A signed share of the range, of any order of magnitude, so that no step size needs tuning."""
     return (2 * uniform(0) - 1) * smallest ** uniform(1)
 
@@ -51,10 +51,10 @@ class Line(Space):
 
     resolution: float = 1e-5
 
-    def anywhere(self, uniform: Uniform) -> np.ndarray:
+    def anywhere(self, uniform: Numbers) -> np.ndarray:
         return uniform(0)[None]
 
-    def step(self, points: np.ndarray, uniform: Uniform) -> np.ndarray:
+    def step(self, points: np.ndarray, uniform: Numbers) -> np.ndarray:
         return (points + _stride(uniform, 1e-2)) % 1
 
 
@@ -78,7 +78,7 @@ class Numbered(Line):
     def value(self, points: np.ndarray, dims: Dims) -> Array:
         return Array(dims, np.minimum((points[0] * self.size).astype(np.intp), self.size - 1))
 
-    def step(self, points: np.ndarray, uniform: Uniform) -> np.ndarray:
+    def step(self, points: np.ndarray, uniform: Numbers) -> np.ndarray:
         if not self.listed:
             return super().step(points, uniform)
         return (points + np.ceil(uniform(0) * (self.size - 1)) / self.size) % 1
@@ -103,12 +103,12 @@ class Shares(Space):
         spent = inside.sum(0)
         return inside * np.where(spent > self.total, (1 - 1e-15) * self.total / np.maximum(spent, 1e-300), 1)
 
-    def anywhere(self, uniform: Uniform) -> np.ndarray:
+    def anywhere(self, uniform: Numbers) -> np.ndarray:
         weights = np.log(np.stack([uniform(2 + i) for i in range(self.width)])) ** 2
         spend = min(self.total, self.width * self.most) * np.minimum(1, 2 * uniform(0))
         return self.nearest(spend * weights / weights.sum(0))
 
-    def step(self, points: np.ndarray, uniform: Uniform) -> np.ndarray:
+    def step(self, points: np.ndarray, uniform: Numbers) -> np.ndarray:
         """Move an amount from one item to another, or to what is left unspent."""
         items = np.arange(self.width).reshape(-1, *[1] * (points.ndim - 1))
         giver, taker = ((uniform(i) * (self.width + 1)).astype(int) for i in (2, 3))
@@ -151,10 +151,10 @@ class Bundles(Space):
             left = left - taken * self.costs[item]
         return points
 
-    def anywhere(self, uniform: Uniform) -> np.ndarray:
+    def anywhere(self, uniform: Numbers) -> np.ndarray:
         return self.pack(np.stack([uniform(1 + i) for i in range(self.width)]) - uniform(0))
 
-    def step(self, points: np.ndarray, uniform: Uniform) -> np.ndarray:
+    def step(self, points: np.ndarray, uniform: Numbers) -> np.ndarray:
         """Flip one item or two."""
         items = np.arange(self.width).reshape(-1, *[1] * (points.ndim - 1))
         flips = (items == (uniform(0) * self.width).astype(int)) | (items == (uniform(1) * 2 * self.width).astype(int))

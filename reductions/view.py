@@ -9,6 +9,7 @@ from itertools import chain
 from reductions import room
 from reductions.arrays import Axis, Dim, Dims
 from reductions.network import Network
+from reductions.past import Past
 from reductions.planning import Problem, plan
 from reductions.potentials import Factor, Potential, scope
 
@@ -43,6 +44,7 @@ class View:
         for root in roots:
             self.network.link(root, ())
         self._step, self.long = -1, long
+        self.past: Past | None = None  # while nothing before the next decision changes
         self._due: dict[int, list[Dim]] = defaultdict(list)
         for potential in potentials:
             self.install(potential)
@@ -83,7 +85,8 @@ class View:
         found = self.network.requisite(decision, known, self.roots)
         nodes = [node for node in found.nodes if node not in self.roots]
         utilities = [term for key in found.scopes for term in self.network.terms[key][1]]
-        return self._problem(nodes, utilities, scope(found.given, also, (decision,))), found.after
+        problem = self._problem(nodes, utilities, scope(found.given, also, (decision,)))
+        return self.past.shortened(problem, self.past.position[decision]) if self.past else problem, found.after
 
     def remainder(self, keep: Dims) -> Problem:
         """All that has not been folded."""

@@ -15,7 +15,7 @@ from baid.solving.mind import Mind
 from baid.solving.queries import Query
 from reductions import noise
 from reductions.arrays import Array, Axis, flatten
-from reductions.chains import Walk, chain_seeds
+from reductions.chains import Chains, chain_seeds
 
 _CHAINS = 8
 
@@ -44,10 +44,10 @@ class Steps:
             raise ModelError(f"The choice at {name!r} depends on {listed(missing)}. Give a value for each.")
         row = flatten({dim: env[dim] for dim in reduction.given})[0]
         seeds = chain_seeds(reduction, row, (_CHAINS, 1), salt=1)
-        walk = Walk(reduction, row, reduction.space.anywhere(partial(noise.uniform, seeds)), salt=2)
-        walk.run(power, steps // 4 + 1)  # finds the shift, and leaves the options that are not allowed
-        walk.trace = []
+        chains = Chains(reduction, row, reduction.space.anywhere(partial(noise.uniform, seeds)), salt=2)
+        chains.run(power, steps // 4 + 1)  # finds the shift, and leaves the options that are not allowed
+        chains.trace = []
         self.decision, self.domain = name, study.game.domains[name]
-        self.acceptance = walk.run(power, steps)[:, 0]
-        self.held = reduction.space.value(np.stack(walk.trace, 1)[..., 0], (Axis.ROW, Axis.OPTION)).data
+        self.acceptance = chains.run(power, steps)[:, 0]
+        self.held = reduction.space.value(np.stack(chains.trace, 1)[..., 0], (Axis.ROW, Axis.OPTION)).data
         self.values = self.domain.decode_all(self.held)

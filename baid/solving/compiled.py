@@ -24,7 +24,7 @@ _TYPES = 256  # for which a table that differs by type must have room
 _HUGE = 1e150  # past which squares overflow
 
 
-class Scope:
+class Shared:
     """What the rules of one game share. It fills as the nodes are compiled, parents first."""
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ class Compiled:
 
     random = False  # whether the rule gives a distribution, not a value
 
-    def __init__(self, node: str, rule: Rule, subject: str, where: tuple[str, int] | None, shared: Scope) -> None:
+    def __init__(self, node: str, rule: Rule, subject: str, where: tuple[str, int] | None, shared: Shared) -> None:
         self.node, self.rule, self.subject, self.where, self.shared = node, rule, subject, where, shared
         self.typed = any(name in shared.quantities for name in rule.parents)
         named = scope(*(shared.quantities.get(name, (name,)) for name in rule.parents))

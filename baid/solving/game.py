@@ -11,7 +11,7 @@ from baid.model.rules import Rule
 from baid.model.stating import whose
 from baid.model.structure import Structure
 from baid.solving.chances import CompiledChance
-from baid.solving.compiled import Compiled, Scope
+from baid.solving.compiled import Compiled, Shared
 from baid.solving.domains import Domain, of_options
 from baid.solving.factors import Allowed, Event, Payoff, at_random
 from baid.solving.probing import Probe
@@ -23,7 +23,7 @@ from reductions.spaces import MOST_LISTED
 _MOST_DRAWS = 2**20  # of one uncertain quantity, for one type
 
 
-class Game(Scope):
+class Game(Shared):
     def __init__(self, structure: Structure) -> None:
         super().__init__()
         self.structure, self.sources = structure, Sources()

@@ -1,5 +1,6 @@
 """Steps 1 to 4 of the solution, for one set of types."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
 from baid.model.nodes import DEFENDER
@@ -12,6 +13,7 @@ from baid.solving.solver import Solved, Solver, Walk, World
 from baid.solving.types import Types
 from reductions import noise, room
 from reductions.arrays import Dim, Dims, Env
+from reductions.past import Past, Summary
 from reductions.potentials import Potential
 
 _MOST_SHOWN = 2**16  # types whose uncertain quantities are kept for simulated plays
@@ -19,6 +21,8 @@ _MOST_SHOWN = 2**16  # types whose uncertain quantities are kept for simulated p
 
 class Outcome:
     """`first` holds her policies of step 1, and `policies` those that she is advised to play in `world`."""
+
+    _pasts: Mapping[tuple[Potential, ...], Past | None] = {}
 
     def __init__(self, solver: Solver, outline: Outline, types: Types) -> None:
         self.solver, self.outline, self.types, self.game = solver, outline, types, solver.game
@@ -90,11 +94,12 @@ class Outcome:
         """Her decisions at which he counts on the policy of step 1."""
         believed, decisions = self.game.structure.believed, self.game.structure.decisions
         relied = {
-            potential.node
+            node
             for name in self.crowd.his
             for problem in (*self.outline.first[name].folds, self.outline.first[name].reduction.problem)
             for potential in problem.potentials
-            if (belief := believed[decisions[name].agent].get(str(potential.node))) is None or belief.anticipates
+            for node in (potential.covers if isinstance(potential, Summary) else [potential.node])
+            if (belief := believed[decisions[name].agent].get(str(node))) is None or belief.anticipates
         }
         hers = self.game.structure.moves(DEFENDER)
         return [name for name in hers if name in relied and name in self.first]
@@ -125,6 +130,14 @@ class Outcome:
     def alone(self, types: Types) -> Crowd:
         """The strategies of some types, each on its own."""
         return self.replayed(types, lasting=False, live=True)
+
+    def past(self, world: World) -> Past | None:
+        """Of a world with her policies in it. The last two are kept, since questions come in runs."""
+        key = tuple(world.potentials)
+        if key not in self._pasts:
+            found = self.solver.past({potential.node: potential for potential in key}, world.sizes)
+            self._pasts = dict([*self._pasts.items()][-1:]) | {key: found}
+        return self._pasts[key]
 
     def played(self, given: Env, forced: Dims) -> tuple[list[Potential], dict[Dim, int]]:
         """Her policies as potentials, and the sizes of any nodes that those add."""

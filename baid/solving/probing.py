@@ -10,7 +10,7 @@ import numpy as np
 
 from baid.model.nodes import ATTACKER
 from baid.solving.chances import CompiledChance
-from baid.solving.compiled import Compiled, Scope, seed_of
+from baid.solving.compiled import Compiled, Shared, seed_of
 from baid.solving.domains import NUMBER, WHOLE, Domain
 from baid.solving.factors import Event, Seed
 from baid.solving.grids import Results
@@ -39,7 +39,7 @@ class _Trial(Types):
 class Probe:
     """Plays are made only if a rule has no table, and rare states come up in them as often as common ones."""
 
-    def __init__(self, shared: Scope, sources: Sources, agents: Sequence[str]) -> None:
+    def __init__(self, shared: Shared, sources: Sources, agents: Sequence[str]) -> None:
         self.shared, self.types = shared, _Trial(sources, 0, 0, _TYPES)
         self.potentials: dict[str, list[Potential]] = {agent: [] for agent in agents}
         self._plays: dict[str, dict[Dim, Array]] = {

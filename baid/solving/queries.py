@@ -82,6 +82,10 @@ class Query:
     def problem(self, keep: Dims, valued: bool, forced: Mapping[Dim, Potential] | None = None) -> Problem:
         world = self.outcome.showing(self.quantities)
         world = self.completed(world if valued else world._replace(utilities=()), forced or {})
+        if not (valued or self.outcome.controller or any(isinstance(p, Forced) for p in world.potentials)):
+            past = self.outcome.past(world)
+            if found := past and past.about(scope(keep, tuple(self.env)), world.sampled):
+                return found
         view = self.outcome.solver.view(world, dict.fromkeys((*keep, *self.env), 0))
         view.advance(0)
         return view.remainder((*keep, *self.env))

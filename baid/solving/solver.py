@@ -16,6 +16,7 @@ from reductions import noise, policy
 from reductions.arrays import Axis, Dim, Dims
 from reductions.choosing import Choice
 from reductions.estimates import GROUPS, expectation
+from reductions.past import Past
 from reductions.planning import Problem
 from reductions.potentials import Cached, Certain, Factor, Potential, Table
 from reductions.reduction import Reduction
@@ -78,6 +79,12 @@ class Solver:
         roots = world.roots if groups == 1 else (Axis.REPLICATE,)
         return View(world.sizes, potentials.values(), world.utilities, roots, release, fold, world.sampled, long)
 
+    def past(self, potentials: Mapping[Dim, Potential], sizes: Mapping[Dim, int]) -> Past | None:
+        """Chains draw every node, so `method="aps"` has no use for it."""
+        moves = self.game.structure.decisions.values()
+        landmarks = (node for move in moves for node in (*move.observes, move.name))
+        return None if self.method == "aps" else Past(potentials, sizes, landmarks)
+
     def reduction(self, view: View, name: str, types: Types | None = None, **details: object) -> Reduction:
         structure = self.game.structure
         decision = structure.decisions[name]
@@ -115,7 +122,9 @@ class Walk:
         self.view.advance(self.position[step[0]])
         met = set()
         for sweep in range(_MOST_SWEEPS):
-            solved = self._sweep(self.view.copy(), step, reduce)
+            view = self.view.copy()
+            view.past = self.solver.past(view.potentials, view.sizes)
+            solved = self._sweep(view, step, reduce)
             self.install(found.potential for found in solved.values())
             prints = tuple(_fingerprint(found.potential) for found in solved.values())
             # A policy that is solved on demand calls those of the sweep before, so each sweep multiplies its cost.

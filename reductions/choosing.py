@@ -8,6 +8,7 @@ import numpy as np
 
 from reductions.arrays import Array, Axis, Dim, Env, Span, apply, concatenate, flatten, layout, part, unflatten
 from reductions.chains import Visits, shortlist
+from reductions.evaluation import Sums
 from reductions.racing import ROUNDING, race
 from reductions.reduction import Reduction
 from reductions.workers import cuts, share
@@ -71,12 +72,11 @@ def in_blocks(
 def _best(reduction: Reduction, env: Env, among: Array | None) -> tuple[Array, Array, Visits | None]:
     method, decision = reduction.method.name, reduction.decision
     size = reduction.problem.sizes[decision]
-    axes = {dim: env[dim] for dim in reduction.given if dim in env and env[dim].dims == (dim,)}
-    bound = {dim: env[dim] for dim in reduction.given if dim in env and dim not in axes}
-    if method == "exact" and not bound and (among is None or set(among.dims) <= set(reduction.problem.keep)):
-        return _solve(reduction, axes, among)
+    if method == "exact":
+        return _solve(reduction, {dim: env[dim] for dim in reduction.given if dim in env}, among)
+    axes, bound = _parted(reduction, env)
     # Chains need a row for each situation. Sampling needs one for each type, so that it can refine some.
-    wanted = {"exact": (), "mc": (Axis.TYPE,), "aps": reduction.given}[method]
+    wanted = (Axis.TYPE,) if method == "mc" else reduction.given
     bound |= values_of(reduction, env, tuple(dim for dim in reduction.given if dim in wanted))
     if among is not None:
         bound[_CONTENDERS] = Array((Axis.ITEM if dim == decision else dim for dim in among.dims), among.data)
@@ -90,8 +90,8 @@ def _best(reduction: Reduction, env: Env, among: Array | None) -> tuple[Array, A
 
     count = math.prod(sizes.values())
     cost = reduction.method.cost * count / (reduction.rows if method != "mc" else reduction.types)
-    block = {"exact": count, "mc": max(1, int(count * 2e8 / max(cost, 1))), "aps": max(1, _BLOCK // size)}[method]
-    results, lengths = in_blocks(solve, flat, count, max(block, 64 if method == "mc" else 1), cost)
+    block = max(64, int(count * 2e8 / max(cost, 1))) if method == "mc" else max(1, _BLOCK // size)
+    results, lengths = in_blocks(solve, flat, count, block, cost)
     best, surprised, visits = zip(*results)
 
     def joined(parts: tuple[Array, ...]) -> Array:
@@ -121,8 +121,23 @@ def _attempt(reduction: Reduction, env: Env, allowed: Array, chains: bool) -> tu
         shape = {decision: allowed.sizes[decision], Axis.ROW: layout([allowed, *env.values()]).get(Axis.ROW, 1)}
         finalists, visits = shortlist(reduction, env, allowed.filled(shape))
         return *race(reduction, env, Array(shape, finalists), draw_all=True), visits
-    sums = reduction.sums(env)
+    sums = _exact(reduction, env)
     return best_of(decision, sums.utility, sums.magnitude, allowed), sums.mass.reduce(np.max, decision), None
+
+
+def _parted(reduction: Reduction, env: Env) -> tuple[dict[Dim, Array], dict[Dim, Array]]:
+    """The observations in `env` that lie along their own axis, and the others."""
+    axes = {dim: env[dim] for dim in reduction.given if dim in env and env[dim].dims == (dim,)}
+    return axes, {dim: env[dim] for dim in reduction.given if dim in env and dim not in axes}
+
+
+def _exact(reduction: Reduction, env: Env) -> Sums:
+    """Observations may lie along axes that mean something else in this problem. They are then laid out in rows."""
+    axes, bound = _parted(reduction, env)
+    if layout(bound.values()).keys() <= {Axis.ITEM, Axis.OPTION, Axis.ROW}:
+        return reduction.sums(env)
+    flat, sizes = rows_of(reduction, env, bound)
+    return Sums(*(unflatten(array, sizes) for array in reduction.sums(axes | flat)))
 
 
 def best_of(decision: Dim, utility: Array, magnitude: Array, allowed: Array) -> Array:

@@ -38,10 +38,11 @@ def draws(seed: int, groups: int, count: int) -> dict[Dim, Array]:
 def evaluate(problem: Problem, env: Env, draw_all: bool = False) -> Sums:
     """The sums over the hidden nodes, at the values in `env`. Draws are summed too; only ratios have meaning."""
     planned = plan(problem, env, draw_all)
-    if planned.peak <= room.for_slice():
+    load = max(planned.peak, planned.held // 8)
+    if load <= room.for_slice():
         return _whole(problem, env, planned)
     dim, size = max(planned.widest.items(), key=lambda item: item[1])
-    step = 2 ** max(0, int(math.log2(size * room.for_slice() / planned.peak)))
+    step = 2 ** max(0, int(math.log2(size * room.for_slice() / load)))
     whole = {dim: Span(dim, 0, size), **env} if dim in problem.sizes else env
     cuts = [slice(start, min(start + step, size)) for start in range(0, size, step)]
     parts = share(lambda cut: evaluate(problem, part(whole, dim, cut), draw_all), cuts, planned.cost)

@@ -78,6 +78,9 @@ class Plan(NamedTuple):
     peak: int
     widest: dict[Dim, int]  # the axes of the largest array
     cells: int  # in the result
+    held: int = (
+        0  # cells in all the draws and look-ups that have the longest axis of `widest`, which are alive together
+    )
 
 
 def plan(problem: Problem, env: Env, draw_all: bool = False) -> Plan:
@@ -149,5 +152,9 @@ def _plan(problem: Problem, env: Env, draw_all: bool) -> Plan:
         cost += steps.cost
         arrays.append(steps.widest)
     widest = max(arrays, key=cells)
-    size = cells(tuple(keep))
-    return Plan(drawn, typed, keep, mass, terms, cost, cells(widest), {dim: sizes[dim] for dim in widest}, size)
+    longest = max(widest, key=sizes.__getitem__, default=None)
+    made = [axes[node] for node in drawn]
+    named = set(problem.nodes)
+    made += [dims for dims in (*factors.values(), *scopes) if not named.issuperset(dims)]
+    held, shape = sum(cells(dims) for dims in made if longest in dims), {dim: sizes[dim] for dim in widest}
+    return Plan(drawn, typed, keep, mass, terms, cost, cells(widest), shape, cells(tuple(keep)), held)

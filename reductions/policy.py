@@ -1,16 +1,19 @@
 """A policy is a potential that solves its reduction wherever it is asked. A table is its cache."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from reductions import room
-from reductions.arrays import Array, Axis, Dim, Env, concatenate, unflatten
+from reductions.arrays import Array, Axis, Dim, Env, concatenate, layout, unflatten
 from reductions.choosing import NO, Choice, choose, in_blocks, rows_of, untied, values_of, with_ties
-from reductions.potentials import Cached, Certain, Factor, Potential, Uniform, normalised, same, scope
+from reductions.potentials import Cached, Certain, Factor, Potential, Uniform, normalised, same, scope, shape
 from reductions.reduction import Reduction
 from reductions.searching import search
+
+_KEPT, _MOST_ASKED = 15, 2**17  # earlier answers, and values in a question
 
 
 class Policy(Potential):
@@ -22,12 +25,37 @@ class Policy(Potential):
         self.reduction = replace(reduction, tiebreak=(lambda: tie) if tie else None)
         self.node, self.support = reduction.decision, reduction.allowed
         self.listed = reduction.space.listed
-        self.streams = int(self.listed)
+        self.streams, self._answers = int(self.listed), dict[object, Array]()
         self.parents = scope(reduction.given, tie.given if tie else ())
-        self.cost = reduction.method.cost / reduction.rows / (reduction.space.size or 1 if self.listed else 1)
+        self.depth: int = nesting(reduction) + 1
+        self.cost = _own_cost(reduction) / reduction.rows / (reduction.space.size or 1 if self.listed else 1)
 
     def distribution(self, env: Env) -> Array:
-        return normalised(self.node, choose(self.reduction, env).best)
+        drawn = self._drawn(env)
+        env = {dim: value for dim, value in env.items() if dim not in drawn}
+        return normalised(self.node, self._remembered(env, lambda: choose(self.reduction, env).best).select(drawn))
+
+    def _drawn(self, env: Env) -> Env:
+        """The finite parents that have been drawn so often that it is less work to solve for all their states."""
+        sizes, asked = self.reduction.problem.sizes, {dim: env[dim] for dim in self.parents if dim in env}
+        drawn = {dim: value for dim, value in asked.items() if dim in sizes and value.dims != (dim,)}
+        rest = layout(value for dim, value in asked.items() if dim not in drawn)
+        table = math.prod(rest.values()) * math.prod(sizes[dim] for dim in drawn)
+        pays = self.reduction.method.name == "exact" and table <= math.prod(layout(asked.values()).values())
+        return drawn if pays else {}
+
+    def _remembered(self, env: Env, solve: Callable[[], Array]) -> Array:
+        """Each earlier policy asks this one again at the same values, which would double the work at every level."""
+        asked = [(dim, env[dim]) for dim in self.parents if dim in env]
+        if sum(value.data.size for _, value in asked) > _MOST_ASKED:
+            return solve()
+        key = tuple((dim, value.dims, value.data.shape, value.data.tobytes()) for dim, value in asked)
+        if (found := self._answers.get(key)) is None:
+            found, kept = solve(), [*self._answers.items()][-_KEPT:]
+            while kept and sum(answer.data.size for _, answer in kept) > room.for_slice():
+                del kept[0]
+            self._answers = dict([*kept, (key, found)])  # a new dict, since other threads may be reading the old
+        return found
 
     def draw(self, env: Env, uniform: Uniform, rare: float) -> tuple[Array, Array | None]:
         return super().draw(env, uniform, rare) if self.listed else (self.values(env), None)
@@ -37,6 +65,9 @@ class Policy(Potential):
 
     def values(self, env: Env) -> Array:
         """The one option that is taken, for a decision whose options are not listed."""
+        return self._remembered(env, lambda: self._values(env))
+
+    def _values(self, env: Env) -> Array:
         reduction, size = self.reduction, self.reduction.space.size
         flat, sizes = rows_of(reduction, env, values_of(reduction, env, self.parents))
         tries_all = size is not None and reduction.method.name != "aps"
@@ -55,6 +86,24 @@ class Policy(Potential):
         block = max(1, room.for_slice() // (16 * size) if size and tries_all else 2048 // reduction.space.width)
         results, lengths = in_blocks(solve, flat, count, block, self.cost * count)
         return unflatten(concatenate(list(results), Axis.ROW, lengths), sizes)
+
+
+def nesting(reduction: Reduction) -> int:
+    """The longest run of policies in its problem, of which each asks the next."""
+    return max((p.depth for p in reduction.problem.potentials if isinstance(p, Policy)), default=0)
+
+
+def _own_cost(reduction: Reduction) -> float:
+    """Without that of later policies which it asks at the values that it is asked at, since they remember."""
+    problem = reduction.problem
+
+    def shared(p: Potential) -> bool:
+        return isinstance(p, Policy) and all(dim in problem.sizes or dim in reduction.given for dim in p.parents)
+
+    if reduction.method.name != "exact" or not any(map(shared, problem.potentials)):
+        return reduction.method.cost
+    potentials = tuple(shape(p.node, p.parents) if p.listed and shared(p) else p for p in problem.potentials)
+    return replace(reduction, problem=replace(problem, potentials=potentials), requested="exact").method.cost
 
 
 class Packed(Cached):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NoReturn
 
 import numpy as np
 
@@ -188,6 +189,17 @@ class Trembling(Potential):
         exact = self.potential.distribution(env)
         spread = evenly(self.node, exact.sizes[self.node], self.support, env)
         return apply(lambda p, q: p + TREMBLE * q, exact, spread)
+
+
+def _never() -> NoReturn:
+    raise AssertionError("a shape has no numbers")
+
+
+def shape(node: Dim, parents: Dims, listed: bool = True) -> Potential:
+    """A potential of which only the arcs are known."""
+    potential = Cached(node, parents, _never)
+    potential.listed, potential.streams = listed, int(listed)
+    return potential
 
 
 def scope(*lists: Dims, without: Dim = None) -> Dims:

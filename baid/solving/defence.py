@@ -9,12 +9,12 @@ import numpy as np
 from baid.model.errors import LimitError
 from baid.model.nodes import DEFENDER
 from baid.solving.forecasts import type_potential
-from baid.solving.solver import Solved, Solver, Walk, World, own_steps, shape
+from baid.solving.solver import Solved, Solver, Walk, World, own_steps
 from baid.solving.types import Types
 from reductions import room
 from reductions.arrays import Axis, Dim, Dims
 from reductions.histories import Controller, Explorer, Stage, stages
-from reductions.potentials import Potential, scope
+from reductions.potentials import Potential, scope, shape
 
 _MOST_WORK = 2**30  # cells that are expanded in all
 _NOTICEABLE, _MARGIN = 2**23, 3

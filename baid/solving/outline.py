@@ -13,14 +13,14 @@ from baid.solving.crowd import Batching
 from baid.solving.defence import long_memory
 from baid.solving.forecasts import redrawn
 from baid.solving.mind import Mind
-from baid.solving.solver import Solved, Solver, Walk, World, own_steps, shape
+from baid.solving.solver import Solved, Solver, Walk, World, check_nesting, own_steps
 from baid.solving.types import Types
 from reductions import room
 from reductions.arrays import ZERO, Axis, Dim
 from reductions.estimates import POOLED, REPLICATES, sample
 from reductions.planning import Problem, plan
 from reductions.policy import Policy
-from reductions.potentials import Factor, Potential, Values, scope
+from reductions.potentials import Factor, Potential, Values, scope, shape
 from reductions.reduction import Reduction
 
 MOST_TYPES, _MOST_LIVE = 10**11, 2**24
@@ -59,6 +59,7 @@ class Rehearsal(Solver):
         return Values(ZERO, parents=problem.keep)
 
     def solve(self, reduction: Reduction) -> Solved:
+        check_nesting(reduction)
         self.entries.append(Entry(reduction, tuple(self.folds)))
         self.folds.clear()
         if not reduction.tabulated:

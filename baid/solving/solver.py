@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from baid.model.errors import LimitError
 from baid.model.nodes import DEFENDER
@@ -18,7 +18,7 @@ from reductions.choosing import Choice
 from reductions.estimates import GROUPS, expectation
 from reductions.past import Past
 from reductions.planning import Problem
-from reductions.potentials import Cached, Certain, Factor, Potential, Table
+from reductions.potentials import Certain, Factor, Potential, Table
 from reductions.reduction import Reduction
 from reductions.view import View
 
@@ -27,6 +27,7 @@ Steps = Sequence[tuple[str, ...]]
 MOST_COST = 1e12  # multiplications in one reduction: about a quarter of an hour
 _LONG = 8  # decisions
 _MOST_SWEEPS = 50
+_MOST_NESTING = 12
 
 
 class Solved(NamedTuple):
@@ -142,17 +143,6 @@ class Walk:
         return solved
 
 
-def _never() -> NoReturn:
-    raise AssertionError("a shape has no numbers")
-
-
-def shape(node: Dim, parents: Dims, listed: bool = True) -> Potential:
-    """A potential of which only the arcs are known."""
-    potential = Cached(node, parents, _never)
-    potential.listed, potential.streams = listed, int(listed)
-    return potential
-
-
 def _fingerprint(potential: Potential) -> object:
     if isinstance(potential, policy.Packed):
         return potential.parents, potential.bits.tobytes()
@@ -168,9 +158,29 @@ def own_steps(solver: Solver, agent: str) -> Steps:
 
 
 def check_cost(reduction: Reduction) -> None:
+    check_nesting(reduction)
     method = reduction.method
     if method.cost <= MOST_COST:
         return
     work = "would not fit in memory" if math.isinf(method.cost) else f"takes {method.cost:.0e} multiplications"
     remedy = "Use fewer types, options or observations." if method.name == "aps" else 'Use method="aps".'
-    raise LimitError(f"Solving {reduction.decision!r} by {method.name} {work}. {remedy}")
+    raise LimitError(f"Solving {reduction.decision!r} by {method.name} {work}. {_coarser(reduction) or remedy}")
+
+
+def check_nesting(reduction: Reduction) -> None:
+    if policy.nesting(reduction) > _MOST_NESTING:
+        raise LimitError(
+            f"Solving {reduction.decision!r} needs more than {_MOST_NESTING} other moves, each solved inside the last. "
+            f"{_coarser(reduction) or 'Let them observe less.'}"
+        )
+
+
+def _coarser(reduction: Reduction) -> str:
+    """The way out, if later policies have no tables because they see something continuous."""
+    later = (p for p in reduction.problem.potentials if isinstance(p, policy.Policy))
+    unlisted = [dim for p in later for dim in p.parents if dim not in reduction.problem.sizes]
+    return "".join(
+        f"Other moves are solved anew for each value of {dim!r}. Make that finite: a grid of options, such as "
+        "np.linspace(0, 1, 101), or a binned copy of what is observed."
+        for dim in unlisted[:1]
+    )

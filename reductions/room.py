@@ -1,6 +1,9 @@
 """The memory that one worker may use, shared out as a number of 8-byte cells for each kind of array."""
 
 from contextvars import ContextVar
+from functools import cache
+
+import numpy as np
 
 DEFAULT, LEAST = 2**31, 2**25  # bytes
 
@@ -25,3 +28,12 @@ def for_table() -> int:
 def for_store() -> int:
     """What is kept for all his types, or all her histories."""
     return cells(4)
+
+
+@cache
+def warm_up() -> None:
+    """Have glibc keep freed arrays for reuse, as it does once it has freed one of 32 MB (mallopt(3), M_MMAP_THRESHOLD).
+
+    Otherwise each is handed back and faulted in again, which can take a third of a solve. No page is touched here.
+    """
+    np.empty(2**25 - 2**13, np.uint8)

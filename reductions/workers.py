@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 WORTH_THREADS, WORTH_SENDING, WORTH_FORKING = 4e6, 1e8, 5e8
 _YOUNG = 0.5  # seconds, within which small jobs are not worth importing joblib for
 _BAR_AFTER = 1.0
+_MOST_PARCEL = 128  # items
 
 
 class _Settings(NamedTuple):
@@ -40,6 +41,7 @@ def _controller() -> ThreadpoolController:
 @contextmanager
 def working(n_jobs: int | None, progress: bool | None, memory: int = room.DEFAULT) -> Iterator[None]:
     """Let `share` use workers and show a bar. BLAS keeps to one thread, so that its sums never change order."""
+    room.warm_up()
     with _set(_Settings(n_jobs, progress, time.monotonic()), memory), _controller().limit(limits=1):
         yield
 
@@ -128,7 +130,9 @@ def _results(function: Callable[[Item], Result], items: Sequence[Item], cost: fl
     if not local and (size := elsewhere(cost)):
         from joblib import Parallel, delayed
 
-        return Parallel(size, return_as="generator")(delayed(_alone)(function, i, memory, os.getpid()) for i in items)
+        # The function, which holds the model, is pickled once for each parcel.
+        pool = Parallel(size, return_as="generator", batch_size=min(_MOST_PARCEL, -(-count // (4 * size))))
+        return pool(delayed(_alone)(function, item, memory, os.getpid()) for item in items)
     least = WORTH_SENDING if time.monotonic() - settings.started < _YOUNG else WORTH_THREADS
     if settings.n_jobs != 1 and cost >= least and (team := _team(settings)).cores > 1:
         if not (local or team.backend) and cost >= WORTH_FORKING and pools.can_fork():

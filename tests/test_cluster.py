@@ -27,14 +27,14 @@ def answer(game, decision, **settings):
     return solution.expected_utility, solution.options(decision)
 
 
-@pytest.mark.parametrize("weeks", [0, 3])
-def test_types_are_spread_over_a_cluster_unless_their_state_would_have_to_travel(client, weeks):
+@pytest.mark.parametrize("weeks", [0, 3, 5])
+def test_types_are_spread_over_a_cluster_unless_it_is_too_small_to_make_up_for_replays(client, weeks):
     game, decision = (campaign.campaign(weeks), "repair0") if weeks else (airport.game, "patrols")
     before = tasks_done(client)
     with joblib.parallel_config(backend="dask"):
-        spread = answer(game, decision, types=2**17)
-    assert (tasks_done(client) > before) == (not weeks)
-    assert spread == answer(game, decision, types=2**17, n_jobs=1)
+        spread = answer(game, decision, types=2**18)
+    assert (tasks_done(client) > before) == (weeks < 5)
+    assert spread == answer(game, decision, types=2**18, n_jobs=1)
 
 
 def test_a_sweep_is_spread_over_a_cluster(client):

@@ -108,6 +108,23 @@ def peak(work):
         tracemalloc.stop()
 
 
+SHOCK = stats.uniform()
+
+
+def many_draws():
+    game = raid()
+    for i in range(150):
+        game.chance(f"shock{i}", SHOCK)
+        game.defender.utility(lambda shock, a: -0.01 * shock * a, [f"shock{i}", "a"])
+    return game
+
+
+def test_one_heavy_tail_among_many_is_found():
+    game = many_draws().replace(shock140=stats.cauchy())
+    with pytest.raises(baid.ModelError, match="ever rarer values of 'shock140'"):
+        game.solve(16, 0)
+
+
 @pytest.mark.parametrize(
     ("game", "settings"),
     [
@@ -116,6 +133,7 @@ def peak(work):
         (ddos.game, {"types": 16}),
         (portfolio.portfolio(8), {}),
         (campaign.campaign(8), {}),
+        (many_draws(), {"types": 16}),
     ],
 )
 def test_a_solve_keeps_to_its_memory(game, settings):

@@ -1,11 +1,13 @@
 """Long games: work in step with the rounds, and policies over the histories that can happen."""
 
+import numpy as np
 import pytest
 from baid.examples.campaign import campaign
+from scipy import stats
 
 import baid
 from baid.solving import defence
-from reductions import evaluation
+from reductions import evaluation, past
 
 
 def test_fifty_weeks():
@@ -14,7 +16,8 @@ def test_fifty_weeks():
         assert abs(estimate.value - listed) < 4 * estimate.stderr + 0.002
 
 
-def test_work_grows_in_step_with_the_rounds(monkeypatch):
+@pytest.mark.parametrize("recall", [True, False])
+def test_work_grows_in_step_with_the_rounds(recall, monkeypatch):
     plain, costs = evaluation._whole, []
 
     def counted(problem, env, planned):
@@ -22,10 +25,87 @@ def test_work_grows_in_step_with_the_rounds(monkeypatch):
         return plain(problem, env, planned)
 
     monkeypatch.setattr(evaluation, "_whole", counted)
-    for weeks in 10, 40:
+    for weeks in (10, 40) if recall else (20, 80):
         costs.append(0)
-        assert campaign(weeks).solve(types=256, rng=0, redraw=True).expected_utility.value < 0
-    assert 3.5 < costs[1] / costs[0] < 4.6
+        assert campaign(weeks, recall).solve(types=256, rng=0, redraw=recall).expected_utility.value < 0
+    assert (3.5 if recall else 2) < costs[1] / costs[0] < 4.6
+
+
+def watch(rounds):
+    """Neither sees the state of the fence, so both reckon with all the play before. Some readings cannot occur."""
+    game = baid.Diagram(recall=False)
+    D, A = game.defender, game.attacker
+    A.uncertain("zeal", stats.lognorm(0.7))
+    game.chance("wear0", {0: 0.7, 1: 0.3}, states=range(3))
+    for t in range(rounds):
+        wear, sign, mend, cut, after = (f"wear{t}", f"sign{t}", f"mend{t}", f"cut{t}", f"wear{t + 1}")
+        game.chance(sign, np.array([[0.8, 0.2, 0], [0.3, 0.7, 0], [0, 0.4, 0.6]]), parents=[wear])
+        D.decision(mend, [0, 1], observes=[sign])
+        A.decision(cut, [0, 1], observes=[sign])
+        A.believes(mend, {0: 0.6, 1: 0.4})
+        worn = lambda wear, mend, cut: {0: 1} if mend else {min(wear + cut, 2): 1}  # noqa: E731
+        game.chance(after, worn, states=range(3), parents=[wear, mend, cut])
+        D.utility(lambda mend, after: -1.3 * mend - after**2, [mend, after])
+        A.utility(lambda cut, after, zeal: zeal * after - 0.7 * cut, [cut, after, "zeal"])
+    return game
+
+
+@pytest.mark.parametrize("game", [campaign(9, recall=False), watch(8)])
+def test_a_summary_of_the_past_gives_what_the_whole_past_gives(game, monkeypatch):
+    hers = [
+        name for name, node in game.nodes.items() if getattr(node, "agent", "") == "defender" and "utility" not in name
+    ]
+
+    def answers():
+        solution = game.solve(types=256, rng=0)
+        rows = [row for name in hers for row in solution.policy(name)]
+        chances = [*solution.expected_utility, *solution.forecast(hers[-1]).stderr.values()]
+        return [(row.situation, row.option, row.reachable) for row in rows], solution.notes, chances
+
+    made, plain = [], past.Past.conditional
+    monkeypatch.setattr(past.Past, "conditional", lambda *arguments: made.append(arguments) or plain(*arguments))
+    *short, numbers = answers()
+    assert made
+    monkeypatch.setattr(past, "_LONG", 10**6)
+    *whole, others = answers()
+    assert short == whole
+    assert numbers == pytest.approx(others)
+
+
+def invested(rounds, options):
+    """Every move after her first depends on it."""
+    game = baid.Diagram()
+    D, A = game.defender, game.attacker
+    A.uncertain("zeal", {0.5: 0.3, 1: 0.4, 2: 0.3})
+    D.decision("invest", options)
+    D.utility(lambda invest: -0.3 * invest)
+    game.chance("wear0", 0, states=range(3))
+
+    def worn(wear, mend, cut, invest):
+        wear, p = max(wear - mend, 0), 0.8 * cut * np.exp(-0.4 * invest)
+        return {wear: 1 - p, wear + 1: p} if wear < 2 else {2: 1}
+
+    for t in range(rounds):
+        wear, mend, cut, after = f"wear{t}", f"mend{t}", f"cut{t}", f"wear{t + 1}"
+        D.decision(mend, [0, 1], observes=[wear])
+        A.decision(cut, [0, 1], observes=[wear, mend, "invest"])
+        game.chance(after, worn, states=range(3), parents=[wear, mend, cut, "invest"])
+        D.utility(lambda mend, after: -1.1 * mend - after**2, [mend, after])
+        A.utility(lambda cut, after, zeal: zeal * after - 0.3 * cut, [cut, after, "zeal"])
+    return game
+
+
+def test_rounds_after_a_continuous_choice_give_what_a_grid_gives():
+    grid = np.linspace(0, 5, 51)
+    tables, searched = (invested(3, options).solve(rng=0) for options in (grid, baid.Interval(0, 5)))
+    for ours, theirs in zip(searched.options("invest", grid).values(), tables.options("invest").values(), strict=True):
+        assert ours.value == pytest.approx(theirs.value)
+    assert searched.expected_utility.value >= tables.expected_utility.value - 1e-9
+
+
+def test_too_many_rounds_after_a_continuous_choice_are_refused():
+    with pytest.raises(baid.LimitError, match=r"more than 12 other moves.*'invest'.*grid of options"):
+        invested(40, baid.Interval(0, 5)).solve()
 
 
 def test_histories_give_what_tables_give(monkeypatch):
@@ -47,7 +127,7 @@ def test_memory_is_worth_something_or_nothing():
     assert remembering.expected_utility.value >= forgetful.expected_utility.value - 1e-9
 
 
-@pytest.mark.parametrize("weeks", [20, 200])
+@pytest.mark.parametrize("weeks", [17, 20, 200])
 def test_too_long_a_memory_is_refused(weeks):
     with pytest.raises(baid.LimitError, match=r"redraw=True.*recall=False"):
         campaign(weeks).solve(rng=0)

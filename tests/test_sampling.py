@@ -1,11 +1,8 @@
-"""Standard errors mean what they say, and a seed fixes every bit."""
+"""Standard errors mean what they say."""
 
-import threading
-
-import joblib
 import numpy as np
 import pytest
-from baid.examples import airport, ddos, sites
+from baid.examples import airport
 from scipy import integrate, stats
 
 import baid
@@ -63,38 +60,6 @@ def test_a_rare_ruinous_type_is_found_or_admitted(guards):
     for seed in range(10):
         value, stderr = game.solve(rng=seed).expected_utility
         assert abs(value + 101) <= 3 * stderr
-
-
-def bits(solution, decision):
-    return solution.expected_utility, solution.policy(decision)[0], solution.sample(5)["her utility"].tolist()
-
-
-@pytest.mark.parametrize(
-    ("example", "decision", "settings"),
-    [
-        (airport, "patrols", {"types": 2**17}),
-        (airport, "patrols", {"types": 256, "method": "aps"}),
-        (ddos, "gbps", {"types": 128}),
-        (sites, "cover", {"types": 16384}),
-    ],
-)
-def test_workers_do_not_change_a_bit(example, decision, settings):
-    one, two = (bits(example.game.solve(rng=5, n_jobs=n_jobs, **settings), decision) for n_jobs in (1, 2))
-    assert one == two
-
-
-def test_by_default_every_core_is_used():
-    threads = set()
-    game = airport.game.replace()
-    game.attacker.utility(lambda timing, value: threads.add(threading.get_ident()) or 0 * value)
-    game.solve(types=2**17, rng=0)
-    assert len(threads) > min(1, joblib.cpu_count() - 1)
-
-
-def test_processes_do_not_change_a_bit():
-    with joblib.parallel_config(backend="loky", n_jobs=2):
-        apart = airport.game.solve(types=2**17, rng=5)
-    assert bits(apart, "patrols") == bits(airport.game.solve(types=2**17, rng=5, n_jobs=1), "patrols")
 
 
 def test_a_generator_serves_as_a_seed():

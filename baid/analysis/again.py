@@ -21,7 +21,7 @@ from baid.solving.outcome import Outcome
 from baid.solving.run import attempt, outlined
 from baid.solving.solver import Solver
 from baid.solving.types import Types
-from reductions import noise
+from reductions import noise, room
 
 _SAMPLED = 2**14  # types, where the solution listed its own and the changed diagram cannot
 _CHEAP, _MOST_OTHERS = 2e8, 2**16  # multiplications, and types
@@ -45,7 +45,7 @@ class Study:
 
     def __init__(self, outcome: Outcome, at_means: bool = False) -> None:
         self.outcome, self.game, self.structure = outcome, outcome.game, outcome.game.structure
-        self.at_means = at_means
+        self.at_means, self._alone = at_means, dict[Types, Crowd]()
 
     @property
     def obstacle(self) -> str | None:
@@ -58,7 +58,13 @@ class Study:
     def crowd(self, types: Types, live: bool = False, game: Game | None = None) -> Crowd:
         """His strategies for these types: each on its own if `live`, or else merged as far as `game` lets them be."""
         lasting = not live and (self.outcome.outline.lasting or (game or self.game).structure.intelligence)
-        return self.outcome.replayed(types, lasting, live, game=game)
+        outline, methods = self.outcome.outline, self.outcome.solver.pinned.values()
+        alike = types.count <= outline.batching.size or set(methods) == {"exact"}  # in one batch as in several
+        if not (game and lasting and alike and types.count * outline.cells <= room.for_store() / 4):
+            return self.outcome.replayed(types, lasting, live, game=game)
+        if types not in self._alone:
+            self._alone[types] = self.outcome.alone(types)
+        return self._alone[types].recounted(game)
 
     @cached_property
     def others(self) -> Types:

@@ -222,7 +222,7 @@ def _spots(
     else:
         cells = [0, size - 1, *rng.integers(size, size=max(1, (32 if isinstance(law, Point) else 6) // pieces))]
         cells += [int(extreme(array)) for array in arrays[:8] for extreme in (np.argmin, np.argmax)]
-    return [np.unravel_index(cell, shape) for cell in set(cells)]
+    return [np.unravel_index(cell, shape) if shape[1:] else (cell,)[: len(shape)] for cell in set(cells)]
 
 
 def _same(many: Law, one: Law, shape: tuple[int, ...], cell: Index) -> bool:
@@ -230,7 +230,9 @@ def _same(many: Law, one: Law, shape: tuple[int, ...], cell: Index) -> bool:
     if type(many) is not type(one) or ours.keys() != theirs.keys():
         return False
     for key, value in ours.items():
-        a = np.broadcast_to(value, shape)[cell] if isinstance(value, np.ndarray) else value
+        a = value
+        if isinstance(value, np.ndarray):
+            a = value[cell] if value.shape == shape else np.broadcast_to(value, shape)[cell]
         b = theirs[key].item() if isinstance(theirs[key], np.ndarray) else theirs[key]
         if not (
             a == b or (a != a and b != b) or math.isclose(a, b, rel_tol=1e-6 if isinstance(a, np.float32) else 1e-9)

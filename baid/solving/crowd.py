@@ -1,6 +1,7 @@
 """All of his types, solved a batch at a time, and the worlds that they make for her."""
 
-from collections.abc import Hashable, Iterable, Sequence
+import copy
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from reductions.chains import Visits
 from reductions.contraction import contract
 from reductions.policy import Packed
 from reductions.potentials import Cached, Potential, Table, Values, normalised, scope
-from reductions.workers import share
+from reductions.workers import elsewhere, share
 
 
 class Batching(NamedTuple):
@@ -69,7 +70,7 @@ class Crowd:
         self.strategies: dict[str, Potential] = {}  # if live
         self.census: Census | None = None
         self._minds: Sequence[Mind | int] = range(0, types.count, types.count if batching.live else batching.size)
-        self.totals = types.totals
+        self.totals, self._stops = types.totals, list[int]()
 
     def advance(self, stop: int, foreseen: Foreseen) -> list[str]:
         """Solve his steps before `stop`, for all types. Gives the decisions that this solved."""
@@ -77,13 +78,16 @@ class Crowd:
         job = _Job(
             self.solver, self.steps, self.beliefs, self.types, self.batching, self.lasting, self.shown, self.game
         )
-        cost = self.batching.cost * self.types.count / max(1, len(self.his)) * (1 + final)
-        local = not (final and isinstance(self._minds, range))  # only seeds and sums are worth sending
+        self._stops.append(min(stop, self.last))
+        whole, seeds = self.batching.cost * self.types.count, isinstance(self._minds, range)
+        cost = whole if final and seeds else whole / max(1, len(self.his))
+        # Only seeds and sums are worth sending. With enough workers, it pays to start each pass from the seeds again.
+        again = seeds and len(self._minds) > 1 and 2 * elsewhere(whole) > len(self.his)
+        stays = self.batching.live or not (final or again)
+        run = partial(job.run, tuple(self._stops), final, stays, foreseen)
         tallies: dict[str, Tally] = {}
         names: list[str] = []
-        for mind, solved, census in share(
-            partial(job.run, min(stop, self.last), final, foreseen), self._minds, cost, "types", local
-        ):
+        for mind, solved, census in share(run, self._minds, whole if again else cost, "types", stays or not seeds):
             names = list(solved)
             for name, tally in solved.items():
                 if tally and tallies.setdefault(name, tally) is not tally:
@@ -94,9 +98,15 @@ class Crowd:
                 parts = [self._joined(parts)]
         self.tallies |= tallies
         self.strategies = minds[0].strategies if self.batching.live else {}
-        self._minds = [] if final else list(minds)
+        self._minds = [] if final else minds or self._minds
         self.census = self._joined(parts) if parts else None
         return names
+
+    def recounted(self, game: Game) -> "Crowd":
+        """A live crowd, merged into the classes that another game's rules of hers cannot tell apart."""
+        crowd = copy.copy(self)
+        crowd.game, crowd.lasting, crowd.census = game, True, _census(game, self.types, self.strategies, self.shown)
+        return crowd
 
     def _joined(self, parts: list[Census]) -> Census:
         if sum(part.cells for part in parts) > room.for_store():
@@ -185,31 +195,36 @@ class _Job(NamedTuple):
     game: Game  # whose rules of hers tell types apart
 
     def run(
-        self, stop: int, final: bool, foreseen: Foreseen, batch: Mind | int
+        self, stops: Sequence[int], final: bool, stays: bool, foreseen: Foreseen, batch: Mind | int
     ) -> tuple[Mind | None, dict[str, Tally | None], Census | None]:
+        """To the last of `stops`. A batch that was not kept goes through the others again, from its seed."""
         if isinstance(batch, int):
             types = self.types if self.batching.live else self.types.some(batch, self.batching.size)
             batch = Mind(self.solver, self.steps, self.beliefs, types)
-        solved, shares = batch.advance(stop, foreseen), batch.types.shares()
+            for stop in stops[:-1]:
+                batch.advance(stop, foreseen)
+                batch.shed()
+        solved, shares = batch.advance(stops[-1], foreseen), batch.types.shares()
         tallies = {name: _tally(found, shares, batch.types.start == 0) for name, found in solved.items()}
-        census = self._census(batch, shares) if final and self.lasting else None
-        if not (final or self.batching.live or batch.types.count == self.types.count):
+        census = _census(self.game, batch.types, batch.strategies, self.shown) if final and self.lasting else None
+        if stays and not (self.batching.live or batch.types.count == self.types.count):
             batch.shed()
-        return batch if self.batching.live or not final else None, tallies, census
+        return batch if stays else None, tallies, census
 
-    def _census(self, mind: Mind, shares: Array) -> Census | None:
-        game, types = self.game, mind.types
-        events = [event for event in game.events[DEFENDER].values() if event.typed]
-        payoffs = {i: payoff for i, payoff in enumerate(game.payoffs[DEFENDER]) if payoff.rule.typed}
-        strategies = {name: found for name, found in mind.strategies.items() if isinstance(found, Packed | Table)}
-        tabulated = all(event.tabulated for event in events) and all(u.tabulated for u in payoffs.values())
-        if len(strategies) < len(mind.strategies) or not tabulated:
-            return None
-        tables: dict[Hashable, Array] = {n: s.best if isinstance(s, Packed) else s.table for n, s in strategies.items()}
-        tables |= {event.node: event.distribution({}, types) for event in events}
-        tables |= {name: _Quantity(name, types).make() for name in self.shown}
-        tables |= {i: payoff.rule.numbers({}, types) for i, payoff in payoffs.items()}
-        return Census(tables, shares.data).merged()
+
+def _census(game: Game, types: Types, moves: Mapping[str, Potential], shown: tuple[str, ...]) -> Census | None:
+    """None, unless all that tells types apart is a table."""
+    events = [event for event in game.events[DEFENDER].values() if event.typed]
+    payoffs = {i: payoff for i, payoff in enumerate(game.payoffs[DEFENDER]) if payoff.rule.typed}
+    strategies = {name: found for name, found in moves.items() if isinstance(found, Packed | Table)}
+    tabulated = all(event.tabulated for event in events) and all(u.tabulated for u in payoffs.values())
+    if len(strategies) < len(moves) or not tabulated:
+        return None
+    tables: dict[Hashable, Array] = {n: s.best if isinstance(s, Packed) else s.table for n, s in strategies.items()}
+    tables |= {event.node: event.distribution({}, types) for event in events}
+    tables |= {name: _Quantity(name, types).make() for name in shown}
+    tables |= {i: payoff.rule.numbers({}, types) for i, payoff in payoffs.items()}
+    return Census(tables, types.shares().data).merged()
 
 
 def _tally(solved: Solved, shares: Array, first: bool) -> Tally | None:

@@ -213,7 +213,8 @@ class Seed(Potential):
 
     def draw(self, env: Env, uniform: Uniform, rare: float) -> tuple[Array, Array | None]:
         streams = [uniform(i) for i in range(EVEN)]
-        return Array((Axis.ITEM, *streams[0].dims), np.stack([stream.data for stream in streams])), None
+        sizes = max(streams, key=lambda stream: stream.data.size).sizes
+        return Array((Axis.ITEM, *sizes), np.stack([stream.filled(sizes) for stream in streams])), None
 
 
 class Anywhere(Potential):

@@ -14,7 +14,7 @@ from baid.solving.outcome import Outcome
 from baid.solving.outline import Outline
 from baid.solving.solver import Solver, check_cost
 from baid.solving.types import Types
-from reductions import room, workers
+from reductions import workers
 from reductions.estimates import GROUPS
 
 METHODS = ("auto", "exact", "mc", "aps")
@@ -66,9 +66,6 @@ def solve(
         raise LimitError(f"{kept}Use at most {outline.most_types:,.0f} types{', or more memory=' * bool(kept)}.")
     if game.listed_types:
         return attempt(solver, outline, game.listed_types, past)
-    if count >= _MOST_TYPES and not outline.waits:  # longer arrays leave threads less of the interpreter to wait for
-        size = min(4 * outline.batching.size, max(outline.batching.size, int(room.for_store() / 2 / outline.cells)))
-        outline.batching = outline.batching._replace(size=2 ** int(math.log2(size)))
     most = min(_MOST_TYPES, outline.most_types)
     while True:
         try:

@@ -4,7 +4,8 @@ Every draw is made by inversion, so one random number at a time can be pushed fa
 a hundred times rarer adds nearly as much to the expectation, and so does the next, no sample will give an answer.
 """
 
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -12,11 +13,11 @@ import numpy as np
 
 from baid.model.errors import ModelError
 from baid.solving.factors import Called, Payoff, Seed
-from reductions import noise
+from reductions import noise, room
 from reductions.arrays import Array, Axis, Dim, Env, apply, part
 from reductions.potentials import Potential
 
-_PLAYS = 32
+_PLAYS, _MOST_PUSHED = 32, 64
 _INDEX = 1.23  # of the lightest Pareto tail that is refused
 
 
@@ -37,25 +38,43 @@ def _heavy(
     plays: Env, potentials: Sequence[Potential], utilities: Sequence[Payoff], chances: np.ndarray
 ) -> ModelError | None:
     drawn = [p for p in potentials if isinstance(p, Called | Seed) and not p.listed]
-    tails = [(p.node, stream, upper) for p in drawn for stream in range(p.streams) for upper in (False, True)]
+    streams = [(p.node, stream) for p in drawn for stream in range(p.streams)]
     values: dict[Dim, Array] = part(plays, Axis.ROW, slice(_PLAYS))
+    step = int(np.clip(room.cells(8) // (8 * _PLAYS * max(1, len(drawn))), 1, _MOST_PUSHED))
+    for potential in drawn if len(streams) > step else ():  # so that a block need draw only what it changes
+        values[potential.node] = potential.draw(values, partial(_pushed, [], chances, potential.node), 0.0)[0]
+    for start in range(0, len(streams), step):
+        block, changed = streams[start : start + step], dict[Dim, Array]()
+        env, pushed = ChainMap(changed, values), {node for node, _ in block}
+        for p in drawn:
+            if p.node in pushed or not changed.keys().isdisjoint(p.parents):
+                changed[p.node] = p.draw(env, partial(_pushed, block, chances, p.node), 0.0)[0]
+        moved = (utility for utility in utilities if not changed.keys().isdisjoint(utility.parents))
+        if fault := _growing(moved, env, block, chances):
+            return fault
+    return None
 
-    def uniform(node: Dim, stream: int) -> Array:
-        """Along OPTION, the tail that is pushed; along GROUP, not at all and then ever further."""
-        numbers = np.tile(noise.uniform(np.array(noise.key(node, stream)), np.arange(_PLAYS)), (len(tails), 4, 1))
-        first = tails.index((node, stream, False))
-        numbers[first : first + 2, 1:] = np.stack([chances, 1 - chances])[..., None]
-        return Array((Axis.OPTION, Axis.GROUP, Axis.ROW), numbers)
 
-    for potential in drawn:
-        values[potential.node] = potential.draw(values, partial(uniform, potential.node), 0.0)[0]
+def _pushed(block: list[tuple[Dim, int]], chances: np.ndarray, node: Dim, stream: int) -> Array:
+    """Along OPTION, the tail that is pushed; along GROUP, not at all and then ever further."""
+    numbers = noise.uniform(np.array(noise.key(node, stream)), np.arange(_PLAYS))
+    if (node, stream) not in block:
+        return Array((Axis.ROW,), numbers)
+    numbers, first = np.tile(numbers, (2 * len(block), 4, 1)), 2 * block.index((node, stream))
+    numbers[first : first + 2, 1:] = np.stack([chances, 1 - chances])[..., None]
+    return Array((Axis.OPTION, Axis.GROUP, Axis.ROW), numbers)
+
+
+def _growing(
+    utilities: Iterable[Payoff], values: Env, block: list[tuple[Dim, int]], chances: np.ndarray
+) -> ModelError | None:
     for utility in utilities:
         worth = utility.at(values)
         change = apply(np.subtract, worth.at(Axis.GROUP, slice(1, None)), worth.at(Axis.GROUP, 0))
         growth = np.abs(change.on((Axis.OPTION, Axis.ROW, Axis.GROUP))) * chances ** (1 / _INDEX)
         heavy = ((growth[..., 0] > 0) & (np.diff(growth) >= 0).all(-1)).any(1)
         if heavy.any():
-            node = tails[heavy.argmax()][0]
+            node = block[heavy.argmax() // 2][0]
             name = node[-1] if isinstance(node, tuple) else node  # a simulator's random numbers are a node too
             return utility.rule.error(
                 f"has no expectation that settles: ever rarer values of {name!r} keep adding to it. "

@@ -1,0 +1,113 @@
+"""A seed fixes every bit, however the work is shared out."""
+
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import joblib
+import pytest
+from baid.examples import airport, campaign, ddos, portfolio, sites
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import baid
+from reductions import pools, workers
+
+
+def bits(solution, decision):
+    return (
+        solution.expected_utility,
+        solution.policy(decision)[0],
+        [a.tolist() for n, a in solution.sample(5).items() if "utility" in n],
+    )
+
+
+@pytest.mark.parametrize(
+    ("example", "decision", "options"),
+    [
+        (airport, "patrols", {"types": 2**17}),
+        (airport, "patrols", {"types": 256, "method": "aps"}),
+        (ddos, "gbps", {"types": 128}),
+        (sites, "cover", {"types": 16384}),
+        (campaign, "repair0", {"types": 2**16}),
+    ],
+)
+def test_workers_do_not_change_a_bit(example, decision, options, monkeypatch):
+    monkeypatch.setattr(workers, "_YOUNG", 0)
+    one, two = (bits(example.game.solve(rng=5, n_jobs=n_jobs, **options), decision) for n_jobs in (1, 2))
+    assert one == two
+
+
+def test_by_default_every_core_is_used():
+    threads = set()
+    game = airport.game.replace()
+    game.attacker.utility(lambda timing, value: threads.add(threading.get_ident()) or 0 * value)
+    with joblib.parallel_config(backend="threading"):
+        game.solve(types=2**17, rng=0)
+    assert len(threads) > min(1, joblib.cpu_count() - 1)
+
+
+def test_processes_do_not_change_a_bit():
+    with joblib.parallel_config(backend="loky", n_jobs=2):
+        apart = airport.game.solve(types=2**17, rng=5)
+    assert bits(apart, "patrols") == bits(airport.game.solve(types=2**17, rng=5, n_jobs=1), "patrols")
+
+
+@settings(derandomize=True)
+@given(st.integers(1, 500), st.integers(1, 500))
+def test_cuts_cover_everything_once(count, most):
+    pieces = [range(count)[cut] for cut in workers.cuts(count, most)]
+    assert [number for piece in pieces for number in piece] == list(range(count))
+    assert all(0 < len(piece) <= most for piece in pieces)
+
+
+def test_no_fork_beside_another_thread():
+    done = threading.Event()
+    threading.Thread(target=done.wait).start()
+    try:
+        assert not pools.can_fork()
+    finally:
+        done.set()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_forks(tmp_path):
+    """In a process of its own, since the test runner has threads."""
+    code = f"import test_workers; test_workers.forks({str(tmp_path)!r})"
+    ran = subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, capture_output=True, text=True)
+    assert (ran.returncode, ran.stderr) == (0, "")
+
+
+def forks(folder):
+    home, marks = os.getpid(), Path(folder)
+    workers.WORTH_FORKING = workers.WORTH_SENDING = 0
+
+    def marked(name, elsewhere=lambda: None, plain=False):
+        def rule(timing, value):
+            if os.getpid() != home:
+                (marks / name).touch()
+                elsewhere()
+            return 0 * (max(value, 0) if plain else value)
+
+        game = airport.game.replace()
+        game.attacker.utility(rule)
+        return game
+
+    def agrees(game, decision="patrols", types=2**15 + 5, n_jobs=2):
+        return bits(game.solve(types, 5, n_jobs=n_jobs), decision) == bits(game.solve(types, 5, n_jobs=1), decision)
+
+    assert agrees(marked("arrays")) and (marks / "arrays").exists()
+    assert agrees(portfolio.portfolio(20), "controls", 64)
+    assert agrees(marked("plain", plain=True), n_jobs=None) and not (marks / "plain").exists()
+    assert agrees(marked("plain", plain=True)) and (marks / "plain").exists()
+    assert agrees(marked("killed", lambda: os._exit(1))) and (marks / "killed").exists()
+
+    for thread in set(threading.enumerate()) - {threading.main_thread()}:
+        thread.join()
+    assert pools.can_fork()
+    game = airport.game.replace()
+    game.attacker.utility(lambda timing, value: 1 / (value < 0.7) ** 1.0)
+    with pytest.raises(baid.ModelError, match="gave inf when .*value="):
+        game.solve(2**15 + 5, 5, n_jobs=2)

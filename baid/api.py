@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property, wraps
 from numbers import Integral
@@ -148,7 +149,7 @@ def _worked(method: Method) -> Method:
 
     @wraps(method)
     def worked(self: Solution, /, *arguments: Any, **named: Any) -> Any:
-        with self._settings.working():
+        with self._working():
             return method(self, *arguments, **named)
 
     return cast(Method, worked)
@@ -160,6 +161,9 @@ class Solution:
     def __init__(self, structure: Structure, settings: Settings) -> None:
         self._structure, self._settings = structure, settings.seeded()
         self._outcome = self._settings.solve(structure)
+
+    def _working(self) -> AbstractContextManager[None]:
+        return self._settings.working(self._outcome.game.plain)
 
     @cached_property
     def _study(self) -> Study:
@@ -173,7 +177,7 @@ class Solution:
     @property
     def attacker(self) -> AttackerView:
         """His side: what he expects of his options, and of her."""
-        return AttackerView(self._study, self._settings.working)
+        return AttackerView(self._study, self._working)
 
     @property
     def types(self) -> int:

@@ -1,5 +1,8 @@
 """Two workers against one, and what travels to the workers of a Dask cluster."""
 
+from contextlib import nullcontext
+
+import dask
 import joblib
 import models
 import numpy as np
@@ -12,30 +15,48 @@ def two_workers():
     rng = np.random.default_rng(1)
     many = {f"site {i}": (rng.uniform(1, 10), rng.normal(0, 0.6)) for i in range(40)}
     solves = {
-        "airport, 2 million types": (airport.game, {"types": 2**21}),
-        "airport by APS": (airport.game, {"types": 2048, "method": "aps"}),
+        "airport, 4 million types": (airport.game, {"types": 2**22}),
+        "protocols, 8 million types": (protocols.game, {"types": 2**23}),
+        "20 hosts, 200,000 types": (models.network(20), {"types": 200_000}),
+        "300 routes, 8,192 types": (models.routes(300), {"types": 8192}),
+        "airport by APS": (airport.game, {"types": 4096, "method": "aps"}),
         "ddos, 2,048 types": (ddos.game, {"types": 2048}),
-        "auction, 65,536 types": (auction.game, {"types": 2**16}),
+        "auction, 131,072 types": (auction.game, {"types": 2**17}),
         "campaign(50), 131,072 types": (campaign.campaign(50), {"types": 2**17, "redraw": True}),
-        "campaign(14)": (campaign.campaign(14), {}),
+        "campaign(15)": (campaign.campaign(15), {}),
         "40 sites": (sites.allocation(many, 10), {}),
         "40 controls": (portfolio.portfolio(40), {}),
         "plain-Python rules": (models.fishery(3), {}),
     }
     airport.game.solve(50_000)
     for name, (game, settings) in solves.items():
-        one, default = (timed(game.solve, rng=0, n_jobs=n_jobs, **settings)[0] for n_jobs in (1, None))
-        report(f"{name}: default / one worker", f"{one / default:.2f}x", f"{default:.2g} s against {one:.2g} s")
+        runs = [[seconds(game, settings, *team) for team in TEAMS] for _ in range(3)]
+        one, *others = np.median(runs, 0)
+        two, default, threads = one / np.array(others)
+        report(f"{name}: two workers", f"{two:.2f}x", f"default {default:.2f}x, threads {threads:.2f}x; {one:.2g} s")
 
 
-def processes():
-    solves = {"airport, 2 million types": (airport.game, 2**21), "plain-Python rules": (models.fishery(3), 4096)}
-    for name, (game, types) in solves.items():
-        one = timed(game.solve, types, 0, n_jobs=1)[0]
-        with joblib.parallel_config(backend="loky"):
-            airport.game.solve(2**17)  # starts the processes
-            two = timed(game.solve, types, 0)[0]
-        report(f"{name}: loky / one worker", f"{one / two:.2f}x", f"{two:.2g} s against {one:.2g} s")
+TEAMS = [(1, None), (2, None), (None, None), (2, "threading")]
+
+
+def seconds(game, settings, n_jobs, backend):
+    with joblib.parallel_config(backend=backend) if backend else nullcontext():
+        return timed(game.solve, rng=0, n_jobs=n_jobs, **settings)[0]
+
+
+def ceiling():
+    """What the machine allows: two solves that share nothing, side by side against one after the other."""
+
+    def alone():
+        return seconds(airport.game, {"types": 2**21}, 1, None)
+
+    ratios = []
+    with joblib.Parallel(2) as pool:
+        pool(joblib.delayed(alone)() for _ in range(2))
+        for _ in range(3):
+            [one] = pool([joblib.delayed(alone)()])
+            ratios.append(2 * one / max(pool(joblib.delayed(alone)() for _ in range(2))))
+    report("two separate airport solves at once", f"{np.median(ratios):.2f}x")
 
 
 def traffic():
@@ -43,18 +64,24 @@ def traffic():
     import psutil
 
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
     with LocalCluster(**settings) as cluster, Client(cluster), joblib.parallel_config(backend="dask"):
         airport.game.solve(50_000)
-        solves = {"airport": (airport.game, 2**21), "protocols": (protocols.game, 2**22)}
-        for name, (game, types) in solves.items():
+        solves = [
+            ("airport", airport.game, 2**21),
+            ("airport", airport.game, 2**24),
+            ("protocols", protocols.game, 2**24),
+            ("campaign(3)", campaign.campaign(3), 2**20),
+        ]
+        for name, game, types in solves:
             before = psutil.net_io_counters(pernic=True)["lo"].bytes_sent
             seconds, spread = timed(game.solve, types, 0)
             sent = psutil.net_io_counters(pernic=True)["lo"].bytes_sent - before
             alone, single = timed(game.solve, types, 0, n_jobs=1)
             same = "the same" if spread.expected_utility == single.expected_utility else "OTHER"
             detail = f"{types:,} types in {seconds:.2g} s against {alone:.2g} s; {same} bits"
-            report(f"{name} on Dask: bytes for each type", f"{sent / types:.0f}", detail)
+            report(f"{name} on Dask: traffic", f"{sent / 1e6:.0f} MB", detail)
 
 
 if __name__ == "__main__":
-    main(two_workers, processes, traffic)
+    main(two_workers, ceiling, traffic)

@@ -26,7 +26,8 @@ class _Settings(NamedTuple):
     n_jobs: int | None = 1
     progress: bool | None = False
     started: float = 0.0
-    plain: bool = False  # whether the work is plain Python
+    # Plain Python only slows down on threads. It may read a file or a database, so it forks only if asked to.
+    plain: bool = False
 
 
 # Workers do not inherit this, so work inside a piece stays on its own core.
@@ -39,15 +40,15 @@ def _controller() -> ThreadpoolController:
 
 
 @contextmanager
-def working(n_jobs: int | None, progress: bool | None, memory: int = room.DEFAULT) -> Iterator[None]:
+def working(n_jobs: int | None, progress: bool | None, memory: int, plain: bool) -> Iterator[None]:
     """Let `share` use workers and show a bar. BLAS keeps to one thread, so that its sums never change order."""
-    room.warm_up()
-    with _set(_Settings(n_jobs, progress, time.monotonic()), memory), _controller().limit(limits=1):
+    with _set(_Settings(n_jobs, progress, time.monotonic(), plain), memory), _controller().limit(limits=1):
         yield
 
 
 @contextmanager
 def _set(settings: _Settings, memory: int) -> Iterator[None]:
+    room.warm_up()
     tokens = _settings.set(settings), room.budget.set(memory)
     try:
         yield
@@ -57,10 +58,7 @@ def _set(settings: _Settings, memory: int) -> Iterator[None]:
 
 
 def plain_python() -> None:
-    """Until `working` ends, use no threads, on which it only slows down, and no processes that were not asked for.
-
-    A rule that cannot take arrays may be one that reads a file or a database, which copies must not share.
-    """
+    """Until `working` ends, treat the work as `plain`."""
     _settings.set(_settings.get()._replace(plain=True))
 
 

@@ -109,5 +109,5 @@ def forks(folder):
     assert pools.can_fork()
     game = airport.game.replace()
     game.attacker.utility(lambda timing, value: 1 / (value < 0.7) ** 1.0)
-    with pytest.raises(baid.ModelError, match="gave inf when .*value="):
+    with pytest.raises(baid.ModelError, match=r"gave inf when .*value="):
         game.solve(2**15 + 5, 5, n_jobs=2)

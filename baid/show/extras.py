@@ -9,5 +9,6 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        message = f"This needs {module.partition('.')[0]}. Install it, or baid's extra: pip install '.[{extra}]'"
+        library = module.partition(".")[0]
+        message = f"This needs {library}. Install it, or run pip install '.[{extra}]' in baid's source folder."
         raise ModuleNotFoundError(message, name=error.name) from error

@@ -59,6 +59,11 @@ class Game(Shared):
     def listed_types(self) -> Types | None:
         return enumerated(self.sources)
 
+    @property
+    def plain(self) -> bool:
+        """Whether some rule takes continuous values one at a time."""
+        return any(rule.caller.loops for rule in self.rules)
+
     def potentials(self, view: str, types: Types | None) -> list[Potential]:
         return [potential for event in self.events[view].values() for potential in event.potentials(types)]
 

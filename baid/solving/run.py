@@ -51,7 +51,7 @@ def solve(
     structure: Structure, types: int | None, seed: int, method: str, redraw: bool, ties: str, past: Types | None = None
 ) -> Outcome:
     solver = prepare(structure, Order(structure), method, ties)
-    if any(rule.caller.loops for rule in solver.game.rules):
+    if solver.game.plain:
         workers.plain_python()
     if past:
         solver.game.sources.follow(past.sources)
@@ -62,7 +62,7 @@ def solve(
     solver = replace(solver, seed=seed)
     count = game.listed_types.count if game.listed_types else max(GROUPS, types) if types else _first_count(outline)
     if count > outline.most_types:
-        kept = "This diagram needs all its types in memory at once. " * outline.batching.live
+        kept = "This diagram needs all its types in memory at once. " * (outline.batching.live or outline.waits)
         raise LimitError(f"{kept}Use at most {outline.most_types:,.0f} types{', or more memory=' * bool(kept)}.")
     if game.listed_types:
         return attempt(solver, outline, game.listed_types, past)

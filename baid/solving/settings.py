@@ -43,8 +43,8 @@ class Settings:
                 f"memory must be a number of bytes from {room.LEAST:,} up, such as 8e9, not {self.memory!r}."
             )
 
-    def working(self) -> AbstractContextManager[None]:
-        return working(self.n_jobs, self.progress, int(self.memory or room.DEFAULT))
+    def working(self, plain: bool = False) -> AbstractContextManager[None]:
+        return working(self.n_jobs, self.progress, int(self.memory or room.DEFAULT), plain)
 
     def seeded(self) -> "Settings":
         """With a seed that can be told, if none was given."""

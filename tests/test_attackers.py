@@ -36,6 +36,13 @@ def test_two_groups_attack_independently(method, keen):
     assert solution.forecast("leak", raid=1)[1] == pytest.approx(0.5, abs=0.02)
 
 
+def test_plays_hold_the_utilities_of_every_attacker():
+    game = pair({-1: 0.5, 1: 0.5})
+    game.attackers["insider"].utility(lambda leak, grudge: 3 * leak * grudge, name="revenge")
+    plays = game.solve(rng=0).sample(50)
+    assert list(plays["revenge"]) == list(3 * plays["leak"])
+
+
 def heist(sees):
     """The insider may open a door. The thief gains only if it is open, and the insider only if the thief comes."""
     game = baid.Diagram()

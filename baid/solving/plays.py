@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from baid.model.errors import LimitError
-from baid.model.nodes import ATTACKER, DEFENDER
+from baid.model.nodes import DEFENDER
 from baid.solving.outcome import Outcome
 from baid.solving.queries import Query
 from reductions import noise, room
@@ -74,7 +74,7 @@ def sample(outcome: Outcome, count: int, given: Mapping[str, Any]) -> dict[str, 
     agents = [DEFENDER]
     if outcome.one_attacker_plays:
         found |= {name: crowd.types.value(name).select(values) for name in game.quantities}
-        agents.append(ATTACKER)
+        agents += game.structure.attackers
 
     def rows(array: Array) -> np.ndarray:
         return array.by_row(count).copy()

@@ -166,6 +166,19 @@ def test_incidents_update_listed_types_by_bayes_rule():
     assert list(game.solve().forecast("prize").values()) == pytest.approx(odds / odds.sum())
 
 
+def test_an_incident_may_give_the_amounts_of_a_budget():
+    game = baid.Diagram()
+    game.defender.decision("cover", baid.Budget(["gate", "yard"], 1))
+    game.attacker.uncertain("prize", {0.2: 0.5, 0.8: 0.5})
+    game.attacker.decision("attack", [0, 1], observes=["cover"])
+    game.attacker.responds(baid.Quantal(1))
+    game.attacker.utility(lambda attack, prize, cover: attack * (prize - cover["gate"]))
+    game.defender.utility(lambda attack: -attack)
+    game.incidents([{"cover": {"gate": gate}, "attack": 1} for gate in (0.5, 0.5, 1)])
+    odds = special.expit(np.array([-0.3, 0.3])) ** 2 * special.expit([-0.8, -0.2])
+    assert list(game.solve(rng=0).forecast("prize").values()) == pytest.approx(odds / odds.sum())
+
+
 def test_weighted_types_keep_honest_errors_and_reach_the_analyses():
     game = seen_before(stats.norm(1, 1), *[{"wall": 1, "attack": 1}] * 3, {"wall": 2, "attack": 0})
     game.attacker.responds(baid.Quantal(2))

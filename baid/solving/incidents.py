@@ -1,7 +1,5 @@
 """How well each type explains what the attackers did before."""
 
-from collections import Counter
-
 import numpy as np
 
 from baid.model.errors import ModelError, situation
@@ -21,17 +19,12 @@ class Unexplained(ModelError):
 
 def weighed(prior: Outcome, types: Types) -> Types:
     """The types, weighted by the likelihood of the incidents when each plays as it does in `prior`."""
-    records = Counter(tuple(record.items()) for record in prior.game.structure.incidents)
+    queries = _distinct(prior)
     logs = np.zeros(types.count)
     for start in range(0, types.count, _BATCH):
         crowd = prior.alone(types.some(start, _BATCH))
         shares = crowd.types.shares().data.sum(0)
-        for record, times in records.items():
-            query = Query(prior, dict(record))
-            if query.quantities:
-                raise ModelError(
-                    f"An incident gives {query.quantities[0]!r}, which is no node that she could have seen."
-                )
+        for query, times in queries:
             query.among(crowd)
             mass = query.sums(query.problem((Axis.TYPE,), False), {})[0].mass.at(Axis.REPLICATE, 0)
             with np.errstate(divide="ignore"):
@@ -44,6 +37,17 @@ def weighed(prior: Outcome, types: Types) -> Types:
     if types.weights is None and effective < FEWEST:
         raise _refusal(prior, types, effective)
     return types.tilted(odds * effective / odds.sum(), lambda others: weighed(prior, others))
+
+
+def _distinct(prior: Outcome) -> list[tuple[Query, int]]:
+    """A query for each different incident, and how often it happened."""
+    alike: dict[object, list[Query]] = {}
+    for record in prior.game.structure.incidents:
+        query = Query(prior, record)
+        if query.quantities:
+            raise ModelError(f"An incident gives {query.quantities[0]!r}, which is no node that she could have seen.")
+        alike.setdefault(tuple((name, held.data.tobytes()) for name, held in query.env.items()), []).append(query)
+    return [(queries[0], len(queries)) for queries in alike.values()]
 
 
 def carried(past: Types, types: Types) -> Types:

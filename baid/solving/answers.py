@@ -10,7 +10,7 @@ from baid.model.nodes import DEFENDER
 from baid.solving import policies
 from baid.solving.outcome import Outcome
 from baid.solving.plays import simulate
-from baid.solving.queries import Forced, Query
+from baid.solving.queries import Forced, Query, not_finite
 from reductions.arrays import Array, Axis, Dim, Env, apply, concatenate
 from reductions.estimates import estimates
 from reductions.evaluation import Sums
@@ -70,7 +70,7 @@ def forecast(outcome: Outcome, node: str, given: Mapping[str, Any]) -> Forecast:
 def forecast_by(query: Query, node: str) -> Forecast:
     states = query.game.domains[node].states
     if states is None:
-        raise ModelError(f"{node!r} is not finite, so it has no probabilities. Read it from solution.sample(n).")
+        raise not_finite(node)
     found = query.chances((node,))
     values, errors = _by(node, len(states), found.value, found.stderr)
     result = Forecast(zip(states, values))

@@ -25,6 +25,10 @@ _MOST_DRAWS, _FEW_DRAWS, _FEWEST_DRAWS = 2**17, 2**10, 2**8
 _MOST_EXACT = 2e10
 
 
+def not_finite(name: str) -> ModelError:
+    return ModelError(f"{name!r} is not finite, so it has no probabilities. Read it from solution.sample(n).")
+
+
 class Forced(Potential):
     """A node that is set from outside. Its mask keeps the situations where that is `allowed`, or where it is not."""
 
@@ -56,7 +60,7 @@ class Query:
         if isinstance(nodes[name], Utility):
             raise ModelError(f"{name!r} is a utility. Read it from solution.sample(n).")
         if isinstance(nodes[name], Uncertain) and self.game.domains[name].states is None:
-            raise ModelError(f"{name!r} is not finite, so it has no probabilities. Read it from solution.sample(n).")
+            raise not_finite(name)
 
     def among(self, crowd: Crowd) -> None:
         """Ask about these types, each on its own, in place of the solved ones."""

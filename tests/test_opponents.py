@@ -285,6 +285,22 @@ def test_a_quantity_that_rests_on_another_goes_to_its_own_mean():
     assert game.solve(complete_information=True).expected_utility.value == pytest.approx(math.exp(0.5), rel=1e-3)
 
 
+def test_a_quantity_that_is_not_in_doubt_needs_no_mean():
+    game = baid.Diagram()
+    game.attacker.types({"gang": ["north", "south"], "door": [0, 1]})
+    game.attacker.decision("a", [0, 1])
+    game.attacker.utility(lambda a, gang, door: a * (gang == "south") * [-1, 1][door] - a / 2)
+    game.defender.utility(np.array([0, -3]), ["door"])
+    with pytest.raises(baid.ModelError, match="'gang' is one of"):
+        game.solve(complete_information=True)
+    with pytest.raises(baid.ModelError, match="'door' is an axis of a table"):
+        game.replace(gang="south").solve(complete_information=True)
+    game.incidents([{"a": 1}])
+    for known in game, game.replace(gang="south"):
+        solution = known.solve(complete_information=True)
+        assert (solution.forecast("a")[1], solution.expected_utility.value) == (1, -3)
+
+
 # Faults
 
 

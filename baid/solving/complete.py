@@ -8,14 +8,14 @@ import numpy as np
 
 from baid.model.beliefs import Around, Dirichlet
 from baid.model.errors import ModelError, listed
-from baid.model.nodes import ATTACKER, Belief, Chance, Conduct, Decision, Node, Uncertain
+from baid.model.nodes import ATTACKER, Belief, Chance, Computed, Conduct, Decision, Node, Uncertain
 from baid.model.rules import Rule
 from baid.model.structure import Structure
 from baid.solving.blocks import Order
 from baid.solving.game import Game
 from baid.solving.outcome import Outcome
 from baid.solving.types import Types, mean_of, shape_of
-from reductions.arrays import Array, Axis
+from reductions.arrays import Array, Axis, apply
 from reductions.contraction import contract
 
 Mixed = TypeVar("Mixed", Belief, Conduct)
@@ -30,15 +30,16 @@ def at_means(structure: Structure, solve: Callable[[Structure], Outcome]) -> Str
     simultaneous = Order(structure).simultaneous
     beliefs = {key: _belief(belief, types) for key, belief in structure.beliefs.items() if key[1] in simultaneous}
     nodes = {name: _node(node, types) for name, node in structure.nodes.items() if not isinstance(node, Uncertain)}
-    named = {parent for node in nodes.values() for parent in node.parents()}
-    named.update(name for belief in beliefs.values() for name in (*belief.parents, *belief.quantities))
-    for node in nodes.values():
-        if isinstance(node, Decision) and node.conduct:
-            named.update(node.conduct.quantities, *(rule.parents for rule in node.followed))
+    rules = [rule for node in nodes.values() for rule in _rules(node)]
+    rules += [leaf.rule for belief in beliefs.values() for leaf in belief.leaves if leaf.rule]
+    conducts = [node.conduct for node in nodes.values() if isinstance(node, Decision) and node.conduct]
+    named = {parent for rule in rules for parent in rule.parents}
+    named.update(*(belief.quantities for belief in beliefs.values()), *(conduct.quantities for conduct in conducts))
+    axes = {parent for rule in rules if rule.is_table for parent in rule.parents}
     for name in filter(named.__contains__, game.quantities):
         node = structure.nodes[name]
         assert isinstance(node, Uncertain)
-        nodes[name] = replace(node, rule=_mean(game, types, node), states=None)
+        nodes[name] = _known(game, types, node, name in axes)
     note = (
         f"He cannot anticipate {listed(dict.fromkeys(name for _, name in beliefs))}, which is taken at the same "
         "time as a move of his. He keeps his belief there, at its mean, so that block may be out of equilibrium."
@@ -46,21 +47,51 @@ def at_means(structure: Structure, solve: Callable[[Structure], Outcome]) -> Str
     return Structure(structure.title, structure.recall, nodes, beliefs, (*structure.notes, *[note] * bool(beliefs)))
 
 
+def _rules(node: Node) -> tuple[Rule, ...]:
+    """Those that may name an uncertain quantity."""
+    if isinstance(node, Decision):
+        return node.followed
+    assert isinstance(node, Computed)
+    his = node.dissent.values() if isinstance(node, Chance) else ()
+    return node.rule, *(rule for rule in his if isinstance(rule, Rule))
+
+
 def _averaged(values: Array, types: Types) -> Array:
     shares = types.shares().reduce(np.sum, Axis.GROUP)
     return contract([values, Array(shares.dims, shares.data / shares.data.sum())], set(values.dims) - {Axis.TYPE})
 
 
-def _mean(game: Game, types: Types, node: Uncertain) -> Rule:
+def _agreed(held: Array, types: Types) -> Array | None:
+    """The value of a quantity, if all the types that have any weight share it."""
+    usual = held.at(Axis.TYPE, int(types.shares().data.sum(0).argmax()))
+    return None if _averaged(apply(lambda a, b: 1.0 * (a != b), held, usual), types).data.any() else usual
+
+
+def _known(game: Game, types: Types, node: Uncertain, is_axis: bool) -> Uncertain:
+    """A quantity at its mean. One that is not in doubt keeps its value, which need be no number."""
     rule, domain = game.sources.quantities[node.name], game.domains[node.name]
     cells = {dim: size for dim, size in shape_of(rule).items() if dim != Axis.ITEM}
     plain = not (rule.typed or node.rule.simulates or game.structure.incidents)
+
+    def looked_up(table: Array, decode: Callable[[Any], Any]) -> Rule:
+        values, domains = table.filled(cells), [game.domains[str(dim)] for dim in cells]
+        return Rule(lambda *at: decode(values[tuple(d.index[x] for d, x in zip(domains, at))]), map(str, cells))
+
     if plain and rule.certain:
-        return node.rule
+        return node
+    # A sample may miss a rare state, which the exact mean of a plain rule does not.
+    if (not plain or types.weights is not None) and (agreed := _agreed(types.value(node.name), types)):
+        return replace(node, rule=looked_up(agreed, domain.decode), states=domain.states)
     if domain.states and (not domain.numeric or domain.column.dtype == bool):
         raise ModelError(
             f"{node.name!r} is one of {listed(domain.states)}, and so has no mean. For complete information, say which "
             f"it is: game.replace({node.name}={domain.states[0]!r}).",
+            node.where,
+        )
+    if is_axis:
+        raise ModelError(
+            f"{node.name!r} is an axis of a table, which has no entry for its mean. For complete information, write "
+            "that rule as a function.",
             node.where,
         )
     if not plain:
@@ -71,8 +102,7 @@ def _mean(game: Game, types: Types, node: Uncertain) -> Rule:
         means = contract([table, Array((node.name,), domain.column)], cells)
     else:
         means = rule.means(rule.call({}, None))
-    values, domains = means.filled(cells), [game.domains[str(dim)] for dim in cells]
-    return Rule(lambda *at: float(values[tuple(d.index[state] for d, state in zip(domains, at))]), map(str, cells))
+    return replace(node, rule=looked_up(means, float), states=None)
 
 
 def _certain(rule: Rule) -> Rule:

@@ -9,7 +9,7 @@ import numpy as np
 
 from reductions import noise, room
 from reductions.arrays import Array, Axis, Dim, Env, apply, concatenate, unflatten
-from reductions.choosing import best_of, in_blocks, rows_of, values_of
+from reductions.choosing import NO, best_of, in_blocks, rows_of, values_of
 from reductions.estimates import sample
 from reductions.evaluation import Sums, added
 from reductions.potentials import Factor, Potential, Uniform, normalised, scope
@@ -71,6 +71,10 @@ class Reckoned(Potential):
         self.draw_all = reduction.method.name == "aps"
 
     def distribution(self, env: Env) -> Array:
+        return self.solved(env)[0]
+
+    def solved(self, env: Env) -> tuple[Array, Array]:
+        """The probabilities of the options, and where the situation has no probability."""
         reduction = self.reduction
         bound = tuple(dim for dim in self.parents if dim in env or dim == Axis.TYPE)
         flat, sizes = rows_of(reduction, env, values_of(reduction, env, bound))
@@ -78,16 +82,18 @@ class Reckoned(Potential):
         count = math.prod(sizes.values())
         block = max(1, room.for_slice() // (free * self.outcomes))
         results, lengths = in_blocks(self._rows, flat, count, block, self.cost * free * count)
-        return unflatten(concatenate(list(results), Axis.ROW, lengths), sizes)
+        table, surprised = (unflatten(concatenate(parts, Axis.ROW, lengths), sizes) for parts in zip(*results))
+        return table, surprised
 
-    def _rows(self, env: Env, count: int) -> Array:
+    def _rows(self, env: Env, count: int) -> tuple[Array, Array]:
         settings = {name: setting.select(env) for name, setting in self.settings.items()}
         allowed = self.reduction.options(env)
         table, mass = self.reckon(self.reduction, env, allowed, **settings)
         if mass.data.all():
-            return table
+            return table, NO
         limit = self.reckon(self.reduction.trembling(), env, allowed, **settings)[0]
-        return apply(lambda mass, table, limit: np.where(mass > 0, table, limit), mass, table, limit)
+        surprised = Array(mass.dims, mass.data == 0)
+        return apply(np.where, surprised, limit, table), surprised
 
     @property
     def outcomes(self) -> int:

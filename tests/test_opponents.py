@@ -92,6 +92,21 @@ def test_a_quantal_attacker_who_sees_a_continuous_choice():
     assert game.solve(rng=0).decide("wall") == pytest.approx(best, abs=1e-3)
 
 
+@pytest.mark.parametrize("behaviour", [baid.Quantal(1), baid.Prospect()])
+@pytest.mark.parametrize("doubt", [0, 0.1])
+def test_a_surprise_is_noted_however_he_weighs_his_options(behaviour, doubt):
+    game = baid.Diagram()
+    D, A = game.defender, game.attacker
+    D.decision("d", [0, 1])
+    game.derived("sign", lambda d: d)
+    A.decision("a", [0, 1], observes=["sign"])
+    A.believes("d", {0: 1 - doubt, 1: doubt})
+    A.responds(behaviour)
+    A.utility(lambda a, d: a * d)
+    D.utility(lambda a, d: a + d)
+    assert ("believes impossible" in " ".join(game.solve().notes)) == (not doubt)
+
+
 def prospect_of(lottery, reference):
     """Tversky and Kahneman's value of {outcome: probability}, term by term."""
 

@@ -91,15 +91,20 @@ def _settings(tuned: Tuned, game: Game, types: Types | None) -> dict[str, Array]
 
 
 def respond(game: Game, types: Types | None, reduction: Reduction) -> tuple[Potential, Choice | None]:
-    """The policy of an agent who is not simply rational. Any choice tells of the ties that a rational part met."""
+    """The policy of an agent who is not simply rational. Any choice tells of surprises, and of rational ties."""
     decision, choice = game.structure.decisions[str(reduction.decision)], Choice(NO, NO, NO)
     parts: list[Potential] = []
     for way in decision.ways:
         if isinstance(way, Rule):
             parts += game.followed[decision.name, way].potentials(types)
         elif isinstance(way, Quantal | Prospect):
-            kind = Logit if isinstance(way, Quantal) else Prospective
-            parts.append(kind(reduction, _settings(way, game, types)))
+            reckoned = (Logit if isinstance(way, Quantal) else Prospective)(reduction, _settings(way, game, types))
+            if reduction.tabulated:
+                table, surprised = reckoned.solved({})
+                parts.append(Table(reckoned.node, table, reckoned.support))
+                choice = choice._replace(surprised=surprised)
+            else:
+                parts.append(reckoned)
         else:
             potential, rational = policy.solve(reduction)
             parts.append(potential)

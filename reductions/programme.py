@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from reductions.racing import ROUNDING
+
 MOST_REPLIES = 400  # over all cases
 _RIVALS = 6  # his next best replies, that a local search tries
-_MOST_SECONDS = 6  # a proof that takes longer may take hours
+_MOST_SECONDS = 6  # a longer proof may take hours, and a limit on nodes would not bound the work at the root
 
 
 class Payoffs(NamedTuple):
@@ -21,6 +23,7 @@ class Payoffs(NamedTuple):
     mass: np.ndarray
     hers: np.ndarray
     his: np.ndarray
+    magnitude: np.ndarray  # of the sums in `his`, which bounds their rounding error
     options: np.ndarray  # (situation, option)
     replies: np.ndarray  # (case, reply)
 
@@ -41,6 +44,7 @@ class Programme:
         self.worth = centred / self.scale
         # (case, reply, other reply, cell): how much he gains by the one over the other
         self.gains = (payoffs.his[:, :, None] - payoffs.his[:, None]) * payoffs.replies[:, None, :, None]
+        self.gains[np.abs(self.gains) <= ROUNDING * (payoffs.magnitude[:, :, None] + payoffs.magnitude[:, None])] = 0
         self.gains /= np.maximum(np.abs(self.gains).max(-1, keepdims=True), 1e-300)
         self.gains[np.abs(self.gains) < 1e-12] = 0
         self.by_row = np.kron(np.eye(len(payoffs.options)), np.ones(payoffs.options.shape[1]))

@@ -55,6 +55,30 @@ def test_if_ties_go_against_her_she_stays_just_inside():
     assert 3.499 < textbook().solve(commit="guard", ties="worst", rng=0).expected_utility.value <= 3.5
 
 
+def test_a_tie_that_she_cannot_break_is_left_to_the_search():
+    """He never cares, so against her he takes whichever she does not guard."""
+    solution = bayesian([[[3, 0], [0, 1]]], [[[0, 0], [0, 0]]]).solve(commit="guard", ties="worst", rng=0)
+    assert solution.expected_utility.value == pytest.approx(0.75, abs=1e-3)
+    assert "only known to be local" in " ".join(solution.notes)
+
+
+def test_replies_that_differ_by_rounding_tie():
+    game = bayesian([[[1, 0], [0, 5]]], [[[0.1 + 0.2, 0.3]] * 2])
+    assert game.solve(commit="guard").expected_utility.value == pytest.approx(5)
+
+
+def test_his_reply_to_what_he_believes_impossible_is_not_hers_to_choose():
+    hers, his = np.random.default_rng(4).normal(size=(2, 2, 3, 3))
+    game = baid.Diagram()
+    game.defender.decision("guard", range(3))
+    game.chance("fog", {0: 0.5, 1: 0.5}, attacker={0: 1, 1: 0})
+    game.attacker.decision("attack", range(3), observes=["fog"])
+    game.defender.utility(hers, ["fog", "guard", "attack"])
+    game.attacker.utility(his, ["fog", "guard", "attack"])
+    value = game.solve(commit="guard", rng=0).expected_utility.value
+    assert value == pytest.approx(by_programmes(hers, his, [0.5, 0.5]), abs=1e-3)
+
+
 def test_a_mix_is_reported_as_a_mix():
     solution = textbook().solve(commit="guard")
     assert "draw 0 (50.0%), 1 (50.0%)" in str(solution)
@@ -67,12 +91,12 @@ def test_a_mix_is_reported_as_a_mix():
         solution.tornado()
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_listed_types_are_solved_to_optimality(seed):
+@pytest.mark.parametrize(("seed", "ties"), [*((seed, "best") for seed in range(12)), (1, "worst"), (7, "worst")])
+def test_listed_types_are_solved_to_optimality(seed, ties):
     rng = np.random.default_rng(seed)
     hers, his = rng.normal(size=(2, 3, 4, 3)) if seed % 2 else rng.integers(4, size=(2, 3, 4, 3))
     shares = rng.dirichlet([3, 3, 3])
-    solution = bayesian(hers, his, shares).solve(commit="guard")
+    solution = bayesian(hers, his, shares).solve(commit="guard", ties=ties)
     assert solution.expected_utility.value == pytest.approx(by_programmes(hers, his, shares), abs=1e-6)
     assert "local" not in " ".join(solution.notes)
 
@@ -83,6 +107,13 @@ def test_without_a_proof_a_search_takes_over_and_says_so(monkeypatch):
     solution = bayesian(hers, his, [0.2, 0.3, 0.5]).solve(commit="guard", rng=0)
     assert solution.expected_utility.value == pytest.approx(by_programmes(hers, his, [0.2, 0.3, 0.5]), abs=1e-6)
     assert "only known to be local" in " ".join(solution.notes)
+
+
+def test_a_search_keeps_a_tiny_probability_that_deters_him():
+    """To be caught is so dire that guarding one night in 50,000 keeps him away."""
+    game = bayesian([[[0, -10], [-1, -1]]], [[[0, 1], [0, -5e4]]])
+    game.attacker.responds(baid.Quantal(20))
+    assert -1e-4 < game.solve(commit="guard", rng=0).expected_utility.value < -2e-5
 
 
 def test_the_mix_keeps_to_what_is_allowed():
@@ -146,7 +177,9 @@ def test_commitment_after_incidents():
     game = bayesian([[[9, 9], [0, 0]], [[2, 4], [1, 3]]], [[[0, 1], [0, 1]], [[1, 0], [0, 1]]], [0.5, 0.5])
     game.attacker.believes("guard", {0: 1})
     game.incidents([{"guard": 0, "attack": 0}])
-    assert game.solve(commit="guard", rng=0).expected_utility.value == pytest.approx(3.5, abs=1e-3)
+    solution = game.solve(commit="guard", rng=0)
+    assert solution.expected_utility.value == pytest.approx(3.5)
+    assert "local" not in " ".join(solution.notes)
 
 
 def test_a_decision_that_cannot_be_mixed():

@@ -18,13 +18,13 @@ from baid.solving.game import Game
 from baid.solving.outcome import Outcome
 from baid.solving.queries import Forced
 from reductions import programme
-from reductions.arrays import Axis, Dim, Span, position
+from reductions.arrays import Array, Axis, Dim, Span, position
 from reductions.evaluation import evaluate
 from reductions.planning import Problem
 from reductions.potentials import allowed_options
 
 _MOST_CELLS = 2**22  # in the payoffs of a programme, before they are merged
-_TRACE = 1e-4  # a smaller probability that a search leaves is dust
+_TRACE = 1e-4  # a smaller probability that a search leaves is dust, unless it is what deters him
 
 
 class Commitment:
@@ -92,12 +92,12 @@ class Commitment:
             nodes[name] = replace(node, observes=(mix, *node.observes)) if isinstance(node, Decision) else node
         amounts = answers.decide(solve(self.structure.changed(nodes)), mix, {})
         found = np.array([odds(row, amounts) for row in range(len(self.allowed))], float)
-        return found * (found > _TRACE * found.sum(1, keepdims=True))
+        return found / found.sum(1, keepdims=True)
 
-    def payoffs(self) -> programme.Payoffs | None:
+    def payoffs(self, solve: Callable[[Structure], Outcome]) -> programme.Payoffs | None:
         """None, unless listed types answer her one decision rationally with one of their own, and nothing is drawn."""
         game, structure, types = self.game, self.structure, self.game.listed_types
-        if not types or len(structure.decisions) != 2 or not structure.his_moves or structure.incidents:
+        if not types or len(structure.decisions) != 2 or not structure.his_moves:
             return None
         move = structure.decisions[structure.his_moves[0]]
         his: list[Dim] = [Axis.TYPE, *structure.knows[move.name]]
@@ -109,44 +109,63 @@ class Commitment:
         shape = {dim: sizes[dim] for dim in keep}
         spans = {dim: Span(dim, 0, size) for dim, size in shape.items()}
         places = [position({d: sizes[d] for d in dims}, spans).filled(shape) for dims in (his, [move.name], self.shape)]
-        tables = []
+
+        def by_case(array: Array) -> np.ndarray:
+            table = np.zeros((int(replies) // sizes[move.name], sizes[move.name], self.allowed.size))
+            table[tuple(places)] = array.filled(shape)
+            return table
+
+        sums = []
         for agent in DEFENDER, move.agent:
             found = {p.node: p for p in game.potentials(agent, types)}
             found |= {name: Forced(name, None) for name in structure.decisions}
             potentials = tuple(found[name] for name in structure.nodes if name in found)
             if not all(potential.listed for potential in found.values()):
                 return None
-            sums = evaluate(Problem(potentials, tuple(game.utilities(agent, types)), tuple(shape), sizes), {})
-            for array in sums.mass, sums.utility:
-                tables.append(np.zeros((int(replies) // sizes[move.name], sizes[move.name], self.allowed.size)))
-                tables[-1][tuple(places)] = array.filled(shape)
-        assert types.weights is not None
-        mass, hers = (
-            table * np.repeat(types.weights, len(table) // types.count)[:, None, None] for table in tables[:2]
-        )
+            sums.append(evaluate(Problem(potentials, tuple(game.utilities(agent, types)), tuple(shape), sizes), {}))
+        weights = (solve(self.fixed(1.0 * self.allowed)).types if structure.incidents else types).weights
+        if weights is None:
+            return None
+        (mass, hers, _), (_, theirs, magnitude) = (map(by_case, found) for found in sums)
+        shares = np.repeat(weights, len(hers) // types.count)[:, None, None]
         allowed = allowed_options(move.name, sizes[move.name], game.allowed.get(move.name), {})
         replies_allowed = allowed.filled({dim: sizes[dim] for dim in (*his, move.name)}).reshape(len(hers), -1)
-        return programme.Payoffs(mass, hers, tables[3], self.allowed, replies_allowed)
+        return programme.Payoffs(mass * shares, hers * shares, theirs, magnitude, self.allowed, replies_allowed)
 
 
-def solve(structure: Structure, name: str, ties: str, run: Callable[..., Outcome]) -> Outcome:
+def solve(structure: Structure, name: str, run: Callable[..., Outcome]) -> Outcome:
     """`run(structure, search=False)` solves a diagram."""
     commitment = Commitment(structure, name)
     if circle := Order(commitment.fixed(1.0 * commitment.allowed)).circle():
         raise circle
-    payoffs = commitment.payoffs() if ties == "best" else None
+    payoffs = commitment.payoffs(run)
     exact = payoffs and programme.Programme(payoffs)
-    best, notes = exact and exact.best(exact.proved()), []
-    if not best:
-        mix = commitment.searched(lambda structure: run(structure, search=True))
-        notes.append(f"The mix at {name!r} was found by search, and is only known to be local.")
-        best = exact and exact.best(exact.improved(mix / mix.sum(1, keepdims=True)))
-    if not (exact and best):
-        return run(commitment.fixed(mix, *notes))
-    # At the optimum he is indifferent. If rounding tips him the wrong way, she gives up a hair to make him sure.
-    for share in 0, 1e-10, 1e-7, 1e-4:
-        outcome = run(commitment.fixed(best.mix + share * (best.inside - best.mix), *notes))
-        worth = answers.expected_utility(outcome)
-        if worth.value + 4 * worth.stderr >= best.value - (1e-9 + 2 * share) * exact.scale:
-            break
-    return outcome
+
+    def attained(made: np.ndarray | None, *notes: str) -> Outcome | None:
+        """The solution at her best mix for these replies, unless he would not make them.
+
+        He is indifferent there. If rounding or `ties` tips him the wrong way, she gives up a hair to make him sure.
+        """
+        if not (exact and (best := exact.best(made))):
+            return None
+        for share in 0, 1e-10, 1e-7, 1e-4:
+            outcome = run(commitment.fixed(best.mix + share * (best.inside - best.mix), *notes))
+            worth = answers.expected_utility(outcome)
+            slack = 4 * worth.stderr + 1e-12 * abs(best.value) + (1e-9 + 2 * share) * exact.scale
+            if worth.value >= best.value - slack:
+                return outcome
+        return None
+
+    if exact and (outcome := attained(exact.proved())):
+        return outcome
+    mix = commitment.searched(lambda structure: run(structure, search=True))
+    note = f"The mix at {name!r} was found by search, and is only known to be local."
+    if exact and (outcome := attained(exact.improved(mix), note)):
+        return outcome
+    swept = mix * (mix > _TRACE)
+    outcome = run(commitment.fixed(swept, note))
+    if (swept == mix).all():
+        return outcome
+    dusty = run(commitment.fixed(mix, note))
+    worth, other = answers.expected_utility(outcome), answers.expected_utility(dusty)
+    return dusty if other.value - worth.value > 4 * worth.stderr + 1e-9 * abs(worth.value) else outcome

@@ -66,4 +66,4 @@ class Settings:
             if self.commit is None:
                 return plainly(structure)
             past = plainly(structure).types if structure.incidents else None
-            return commitment.solve(structure, self.commit, self.ties, partial(plainly, past=past))
+            return commitment.solve(structure, self.commit, partial(plainly, past=past))

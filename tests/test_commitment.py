@@ -8,6 +8,7 @@ from baid.examples import airport, marshals
 from scipy import optimize, special, stats
 
 import baid
+from baid.solving import defence
 from reductions import programme
 
 
@@ -189,3 +190,16 @@ def test_a_decision_that_cannot_be_mixed():
     game.defender.decision("spend", baid.Interval(0, 1))
     with pytest.raises(baid.ModelError, match="'spend' is not finite"):
         game.solve(commit="spend")
+
+
+def test_a_mix_is_not_dropped_from_a_policy_over_histories(monkeypatch):
+    monkeypatch.setattr(defence, "_room", lambda world: 1)
+    game = baid.Diagram()
+    D, A = game.defender, game.attacker
+    D.decision("guard", [0, 1])
+    A.decision("attack", [0, 1])
+    D.decision("chase", [0, 1], observes=["attack"])
+    D.utility(lambda guard, attack, chase: [[2, 4], [1, 3]][guard][attack] + (chase == attack))
+    A.utility(np.eye(2), ["guard", "attack"])
+    with pytest.raises(baid.LimitError, match=r"mix at 'guard'.*recall=False"):
+        game.solve(commit="guard", rng=0)

@@ -33,6 +33,9 @@ def best_response(solver: Solver, world: World, start: Mapping[str, Potential]) 
     seen = long_memory(solver, world)
     plan = seen and _stages(solver, world, seen)
     if seen and plan:
+        for name, decision in solver.game.structure.decisions.items():
+            if name in seen and decision.conduct:  # a policy over histories takes one option in each
+                raise _too_long(list(seen)[-1], f"with a mix at {name!r}, her histories")
         return _by_histories(world, plan, seen)
     steps = own_steps(solver, DEFENDER)
     walk = Walk(solver, world, steps, solver.game.structure.moves(DEFENDER))

@@ -124,10 +124,10 @@ class Explorer:
         potentials, sizes = (_Belief(rows.belief), *stage.potentials), {**self.sizes, Axis.ROW: count}
         pairs = {Axis.ROW: count, stage.decision: options}
         allowed = (stage.allowed.at(env) if stage.allowed else Array((), True)).filled(pairs)
-        paid = evaluate(Problem(potentials, stage.utilities, (stage.decision,), sizes), env)
+        paid = evaluate(Problem(potentials, stage.utilities, tuple(pairs), sizes), env)
         outcomes = {dim: sizes[dim] for dim in stage.seen}
         hidden = {dim: sizes[dim] for dim in stage.hidden}
-        joint = evaluate(Problem(potentials, (), (stage.decision, *outcomes, *hidden), sizes), env).mass
+        joint = evaluate(Problem(potentials, (), (*pairs, *outcomes, *hidden), sizes), env).mass
         chance = joint.reduce(np.sum, *hidden).filled(pairs | outcomes) * allowed.reshape(
             count, options, *[1] * len(outcomes)
         )

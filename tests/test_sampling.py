@@ -76,3 +76,23 @@ def test_by_default_types_are_added_until_forecasts_are_sure():
 def test_progress(progress, capsys):
     airport.game.solve(types=50_000, rng=0, progress=progress)
     assert ("types" in capsys.readouterr().err) == progress
+
+
+@pytest.mark.parametrize(
+    ("luck", "gain", "share"),
+    [
+        (stats.uniform(), lambda skill, luck: (luck < skill) - 0.5, 0.5),  # even draws often find an exact tie
+        (stats.uniform(), lambda skill, luck: (luck < skill) - 0.03, 0.97),  # they often miss a rare success
+        (stats.lognorm(1), lambda skill, luck: 2 * skill * luck - np.exp(0.5), 0.5),  # or a long tail
+    ],
+)
+def test_his_sampled_choices_do_not_tilt_the_forecast(luck, gain, share):
+    """The mean of 9 scores has a standard error of 1/3, so 1.2 is a false alarm about once in 1,000."""
+    game = baid.Diagram()
+    game.attacker.decision("raid", [0, 1])
+    game.attacker.uncertain("skill", stats.uniform())
+    game.chance("luck", luck)
+    game.attacker.utility(lambda raid, skill, luck: raid * gain(skill, luck))
+    game.defender.utility(lambda raid: -raid)
+    forecasts = [game.solve(4096, seed).forecast("raid") for seed in range(9)]
+    assert abs(np.mean([(found[1] - share) / found.stderr[1] for found in forecasts])) < 1.2

@@ -11,6 +11,7 @@ from opt_einsum import paths
 
 from reductions.arrays import ONE, Array, Dim, Dims, apply, layout
 
+MOST_CELLS = 2**512  # counts stop here, so that they fit in a float
 _HUB = 16  # operands
 _BLAS_WORK = 256  # a matrix product with fewer multiplications is not worth a BLAS call of its own
 
@@ -35,7 +36,7 @@ def _order(operands: tuple[Dims, ...], keep: frozenset[Dim], lengths: tuple[tupl
     number = {dim: i for i, dim in enumerate(sizes)}  # integers hash alike in every process, so the order repeats
 
     def cells(dims: Collection[Dim]) -> int:
-        return math.prod(sizes[dim] for dim in dims)
+        return min(math.prod(sizes[dim] for dim in dims), MOST_CELLS)
 
     search = paths.optimal if len(operands) <= 4 else paths.greedy
     uses = Counter(dim for operand in operands for dim in operand)
@@ -43,7 +44,7 @@ def _order(operands: tuple[Dims, ...], keep: frozenset[Dim], lengths: tuple[tupl
     hubs = {dim for dim, count in uses.items() if count > max(_HUB, len(operands) / 8)}
     numbered = [frozenset(number[dim] for dim in operand if dim not in hubs) for operand in operands]
     path = [tuple(range(len(operands)))]
-    if len(operands) > 2:
+    if len(operands) > 2 and max(map(cells, operands)) < MOST_CELLS**0.125:  # or else no order can help
         path = search(numbered, frozenset(number[dim] for dim in keep - hubs), {number[d]: n for d, n in lengths})
     arrays, waiting, steps, cost = list(operands), list(range(len(operands))), [], 0
     for group in path:

@@ -13,6 +13,7 @@ from reductions.planning import Plan, Problem, plan
 from reductions.workers import share
 
 _UNPLANNED = 2**16  # cells
+_MANY_SEEN = 32  # nodes
 _RARE = 0.25  # the share of all draws that may go to rare states, so that a rare catastrophe is seen
 
 
@@ -41,7 +42,7 @@ def evaluate(problem: Problem, env: Env, draw_all: bool = False) -> Sums:
     load = max(planned.peak, planned.held // 8)
     if load <= room.for_slice():
         return _whole(problem, env, planned)
-    dim, size = max(planned.widest.items(), key=lambda item: item[1])
+    dim, size = planned.cut, planned.widest[planned.cut]
     step = 2 ** max(0, int(math.log2(size * room.for_slice() / load)))
     whole = {dim: Span(dim, 0, size), **env} if dim in problem.sizes else env
     cuts = [slice(start, min(start + step, size)) for start in range(0, size, step)]
@@ -92,6 +93,11 @@ def _whole(problem: Problem, env: Env, planned: Plan) -> Sums:
     for i in dict.fromkeys(planned.mass + tuple(i for _, used in planned.terms for i in used)):
         if problem.potentials[i].node not in planned.drawn:
             factors[i] = problem.potentials[i].probability(values)
+    if len(problem.keep) > _MANY_SEEN:  # the product of so many probabilities would underflow
+        seen = {node for node in problem.keep if node in env and not isinstance(env[node], Span)}
+        for i, p in enumerate(problem.potentials):
+            if p.node in seen:
+                factors[i] = Array(factors[i].dims, factors[i].data / p.usual)
     each_draw = [Array((Axis.DRAW,), np.ones(env[Axis.DRAW].data.size))] if Axis.DRAW in env else []
 
     def total(used: tuple[int, ...], *term: Array) -> Array:

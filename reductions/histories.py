@@ -24,6 +24,7 @@ from reductions.workers import cuts, share
 
 _BELIEF = "belief", None
 _MOST_PATHS = 2**16
+_KEY_CELLS = 5  # for a history, while those that are alike are being found
 _KEPT_BITS = np.uint64(2**64 - 2**10)  # beliefs that agree to 13 digits differ by rounding alone
 
 
@@ -116,6 +117,11 @@ class Explorer:
     def cells(self, stage: Stage) -> int:
         """That one history takes to expand."""
         return math.prod(self.sizes[dim] for dim in (stage.decision, *stage.seen, *stage.hidden))
+
+    def held(self, before: Stage, stage: Stage) -> float:
+        """The cells that one history at `stage` takes in memory: her belief, what follows it, and its key."""
+        hidden, seen = (math.prod(self.sizes[dim] for dim in dims) for dims in (before.hidden, stage.seen))
+        return hidden + self.sizes[stage.decision] * (2 + 1.5 * seen) + _KEY_CELLS
 
     def expand(self, stage: Stage, rows: Rows) -> tuple[Level, Rows]:
         """Every way in which the histories go on. `following` numbers the new rows."""
@@ -224,29 +230,43 @@ class Controller:
             future = np.concatenate(futures, 1)
 
     def potentials(self, given: Env, free: Collection[Dim]) -> tuple[list[Potential], dict[Dim, int]]:
-        """The policy, with a node for its state before each decision. Only states that can be reached are listed."""
+        """The policy, with a node for its state before each decision.
+
+        Only states that can be reached are listed, and those from which she goes on alike are one.
+        """
         potentials: list[Potential] = []
         sizes: dict[Dim, int] = {}
-        states = np.zeros(1, int)
-        for stage, level, picks, after in zip(self.plan, self.levels, self.picks, [*self.plan[1:], None]):
-            decision, options = stage.decision, np.arange(level.allowed.shape[1])
-            taken = picks[states, None] == options
-            if decision is not None:
-                potentials.append(Table(decision, Array((state_of(decision), decision), 1.0 * taken), stage.allowed))
-            if after is None:
-                break
-            taken = taken | (decision in free) if decision not in given else options == given[decision].data
-            following = level.following[states]
-            reached = np.unique(following[(level.chance[states] > 0) & taken[..., None]])
-            reached = reached if len(reached) else np.zeros(1, int)
-            numbers = np.minimum(np.searchsorted(reached, following), len(reached) - 1)
-            dims = {state_of(decision): len(states), decision: len(options)} if decision is not None else {}
-            dims |= {node: self.sizes[node] for node in stage.seen}
-            potentials.append(
-                _Next(state_of(after.decision), Array(dims, numbers.reshape(tuple(dims.values()))), len(reached))
+        kinds, after = np.zeros(1, int), None
+        for stage, (picks, following) in reversed(list(zip(self.plan, self._reached(given, free)))):
+            decision, (count, options, _) = stage.decision, following.shape
+            following = np.where(following < 0, 0, kinds[following])
+            _, first, kinds = np.unique(
+                np.c_[picks, following.reshape(count, -1)], axis=0, return_index=True, return_inverse=True
             )
-            states, sizes[state_of(after.decision)] = reached, len(reached)
-        return potentials, sizes
+            kinds, dims = kinds.ravel(), {state_of(decision): len(first), decision: options}
+            dims = dims if decision is not None else {}
+            if after is not None:
+                shape = dims | {node: self.sizes[node] for node in stage.seen}
+                numbers = Array(shape, following[first].reshape(tuple(shape.values())))
+                potentials.append(_Next(after, numbers, sizes[after]))
+            if decision is not None:
+                taken = Array(dims, 1.0 * (picks[first, None] == np.arange(options)))
+                potentials.append(Table(decision, taken, stage.allowed))
+                after, sizes[state_of(decision)] = state_of(decision), len(first)
+        return potentials[::-1], sizes
+
+    def _reached(self, given: Env, free: Collection[Dim]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each stage, the picks of the states that are reached, and which follow them: -1 after other options."""
+        states = np.zeros(1, int)
+        for stage, level, picks in zip(self.plan, self.levels, self.picks):
+            decision, options = stage.decision, np.arange(level.allowed.shape[1])
+            taken = (picks[states, None] == options) | (decision in free)
+            taken = (options == given[decision].data if decision in given else taken)[..., None]
+            following = level.following[states]
+            reached = np.unique(following[(level.chance[states] > 0) & taken])
+            reached = reached if len(reached) else np.zeros(1, int)
+            yield picks[states], np.where(taken, np.minimum(np.searchsorted(reached, following), len(reached) - 1), -1)
+            states = reached
 
     def paths(self, decision: Dim) -> tuple[dict[Dim, np.ndarray], np.ndarray]:
         """Every history up to a decision that the policy leads to, as a column for each node; and its probability."""

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from reductions.arrays import Axis, Dim, Dims, Env, layout
-from reductions.contraction import order
+from reductions.contraction import MOST_CELLS, order
 from reductions.potentials import Factor, Potential, scope
 
 _WIDE = 256  # states
@@ -37,7 +37,7 @@ class Problem:
     @cached_property
     def cells(self) -> float:
         """In a table over all the nodes. No array that summing makes is larger."""
-        return math.prod(self.sizes.get(dim, math.inf) for dim in self.nodes)
+        return math.prod(float(self.sizes.get(dim, math.inf)) for dim in self.nodes)
 
     @cached_property
     def random(self) -> bool:
@@ -78,9 +78,8 @@ class Plan(NamedTuple):
     peak: int
     widest: dict[Dim, int]  # the axes of the largest array
     cells: int  # in the result
-    held: int = (
-        0  # cells in all the draws and look-ups that have the longest axis of `widest`, which are alive together
-    )
+    cut: Dim = None  # the axis of `widest` to slice along
+    held: int = 0  # cells in all the draws and look-ups that have that axis, which are alive together
 
 
 def plan(problem: Problem, env: Env, draw_all: bool = False) -> Plan:
@@ -109,7 +108,7 @@ def _plan(problem: Problem, env: Env, draw_all: bool) -> Plan:
         return scope(*(axes.get(name, (name,)) for name in names))
 
     def cells(dims: Dims) -> int:
-        return math.prod(sizes[dim] for dim in dims)
+        return min(math.prod(sizes[dim] for dim in dims), MOST_CELLS)
 
     noise = scope(axes.get(Axis.SEED, ()), axes.get(Axis.DRAW, ()), dims_of((Axis.TYPE,)) if typed else ())
     factors: dict[int, Dims] = {}
@@ -152,9 +151,11 @@ def _plan(problem: Problem, env: Env, draw_all: bool) -> Plan:
         cost += steps.cost
         arrays.append(steps.widest)
     widest = max(arrays, key=cells)
-    longest = max(widest, key=sizes.__getitem__, default=None)
+    # A potential without a table works out all its node's states, however few of them are asked for.
+    entire = {p.node for p in problem.potentials if p.cost > 1}
+    cut = max(widest, key=lambda dim: (sizes[dim] > 1 and dim not in entire, sizes[dim]), default=None)
     made = [axes[node] for node in drawn]
     named = set(problem.nodes)
     made += [dims for dims in (*factors.values(), *scopes) if not named.issuperset(dims)]
-    held, shape = sum(cells(dims) for dims in made if longest in dims), {dim: sizes[dim] for dim in widest}
-    return Plan(drawn, typed, keep, mass, terms, cost, cells(widest), shape, cells(tuple(keep)), held)
+    held, shape = sum(cells(dims) for dims in made if cut in dims), {dim: sizes[dim] for dim in widest}
+    return Plan(drawn, typed, keep, mass, terms, cost, cells(widest), shape, cells(tuple(keep)), cut, held)

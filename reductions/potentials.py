@@ -70,6 +70,11 @@ class Potential:
     def shed(self) -> None:
         """Let go of any table that can be made again."""
 
+    @property
+    def usual(self) -> float:
+        """About the probability of a state that is drawn. It is the same for every batch of types."""
+        return 1.0
+
     def trembling(self) -> "Potential":
         """With a tiny probability for every state, if it is a finite node of the diagram."""
         return Trembling(self) if self.listed and isinstance(self.node, str) else self
@@ -97,6 +102,11 @@ class Table(Potential):
         return self.table.select(env)
 
     probability = distribution
+
+    @cached_property
+    def usual(self) -> float:
+        p = self.table.data[self.table.data > 0]
+        return 1.0 if Axis.TYPE in self.parents else float(np.exp(p @ np.log(p) / p.sum()))
 
     @cached_property
     def _proposals(self) -> dict[float, tuple[Array, Array | None]]:
@@ -153,6 +163,10 @@ class Cached(Potential):
             self._table = Table(self.node, self.make())
         return self._table
 
+    @property
+    def usual(self) -> float:
+        return self.table.usual
+
     def distribution(self, env: Env) -> Array:
         return self.table.distribution(env)
 
@@ -184,6 +198,10 @@ class Trembling(Potential):
     def __init__(self, potential: Potential) -> None:
         self.potential, self.node, self.support = potential, potential.node, potential.support
         self.parents = scope(potential.parents, self.support.parents if self.support else (), without=self.node)
+
+    @property
+    def usual(self) -> float:
+        return self.potential.usual
 
     def distribution(self, env: Env) -> Array:
         exact = self.potential.distribution(env)

@@ -61,13 +61,15 @@ class Reduction:
     @cached_property
     def situations(self) -> float:
         """How many there are for one type: infinitely many, if a continuous value is observed."""
-        return math.prod(self.problem.sizes.get(dim, math.inf) for dim in scope(self.given, without=Axis.TYPE))
+        return math.prod(float(self.problem.sizes.get(dim, math.inf)) for dim in scope(self.given, without=Axis.TYPE))
 
     @cached_property
     def tabulated(self) -> bool:
         """Whether every situation is solved at once."""
         if self.space.listed:
-            return self.situations * (self.space.size or 1) <= room.for_table()
+            # The forecast from sampled types has a copy of the table for each replicate.
+            most = min(room.for_table(), room.cells(256)) if self.tolerance else room.for_table()
+            return self.situations * (self.space.size or 1) <= most
         return self.situations <= _MOST_SEARCHES
 
     @cached_property

@@ -142,3 +142,46 @@ def test_a_solve_keeps_to_its_memory(game, settings):
     assert peak(lambda: found.append(game.solve(rng=0, n_jobs=1, memory=2**25, **settings).expected_utility)) < 2**25
     roomy = game.solve(rng=0, **settings).expected_utility
     assert abs(found[0].value - roomy.value) <= 4 * np.hypot(found[0].stderr, roomy.stderr)
+
+
+def sensors(count, rule):
+    game, names = baid.Diagram(), [f"reading{i}" for i in range(count)]
+    game.chance("threat", {0: 0.5, 1: 0.5})
+    for name in names:
+        game.chance(name, rule, parents=["threat"])
+    game.defender.decision("alarm", [0, 1], observes=names)
+    game.defender.utility(lambda alarm, threat: alarm == threat)
+    return game.solve(rng=0), names
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_many_likelihoods_do_not_hang_on_their_unit(unit):
+    value, stderr = sensors(40, lambda threat: stats.norm(0.5 * unit * threat, unit))[0].expected_utility
+    assert abs(value - stats.norm.cdf(0.25 * 40**0.5)) < 4 * stderr < 0.01
+
+
+@pytest.mark.parametrize(
+    ("count", "rule", "ones", "odds"),
+    [
+        (15, lambda threat: stats.poisson(0.5 + threat), 12, 3**12 * np.exp(-15)),
+        (1100, np.array([[0.6, 0.4], [0.4, 0.6]]), 551, 1.5**2),
+    ],
+)
+def test_many_counts_and_signs_stay_in_range(count, rule, ones, odds):
+    solution, names = sensors(count, rule)
+    seen = {name: int(i < ones) for i, name in enumerate(names)}
+    assert solution.forecast("threat", **seen)[1] == pytest.approx(odds / (1 + odds))
+    assert solution.decide("alarm", **seen) == (odds > 1)
+
+
+def test_many_options_on_both_sides_keep_to_memory():
+    game = baid.Diagram()
+    game.defender.decision("d", range(190))
+    game.attacker.decision("a", range(190), observes=["d"])
+    game.attacker.uncertain("v", stats.uniform())
+    game.attacker.utility(lambda a, d, v: -((a - v * (190 - d)) ** 2))
+    game.defender.utility(lambda a, d: -a / 190 - (d / 190) ** 2)
+    raid().solve(16, 0)
+    found = []
+    assert peak(lambda: found.append(game.solve(64, 0, n_jobs=1, memory=2**25).expected_utility)) < 2**25
+    assert abs(found[0].value + 0.4375) < 4 * found[0].stderr < 0.1

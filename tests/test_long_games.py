@@ -131,3 +131,29 @@ def test_memory_is_worth_something_or_nothing():
 def test_too_long_a_memory_is_refused(weeks):
     with pytest.raises(baid.LimitError, match=r"redraw=True.*recall=False"):
         campaign(weeks).solve(rng=0)
+
+
+@pytest.mark.parametrize("rounds", [3, 7])
+def test_a_hidden_state_against_a_tree_of_beliefs(rounds, monkeypatch):
+    """Nothing that she has seen matters but through her belief."""
+    monkeypatch.setattr(defence, "_room", lambda world: 1)
+    moves, costs = np.array([[[0.7, 0.3], [0.9, 0.1]], [[0, 1], [0.8, 0.2]]]), np.array([[0, -1.2], [-3, -3.5]])
+    readings = np.array([[0.85, 0.15], [0.25, 0.75]])
+
+    def worth(belief, left):
+        """For each reading and option, weighted by the chance of that reading."""
+        if not left:
+            return np.zeros((1, 1))
+        ahead = [[worth(seen @ moves[:, d], left - 1).max(1).sum() for d in (0, 1)] for seen in belief * readings.T]
+        return belief * readings.T @ costs + ahead
+
+    game = baid.Diagram()
+    game.chance("state0", {0: 0.5, 1: 0.5})
+    for t in range(rounds):
+        game.chance(f"reading{t}", readings, parents=[f"state{t}"])
+        game.defender.decision(f"mend{t}", [0, 1], observes=[f"reading{t}"])
+        game.chance(f"state{t + 1}", moves, parents=[f"state{t}", f"mend{t}"])
+        game.defender.utility(costs, [f"state{t}", f"mend{t}"])
+    solution, truth = game.solve(), worth(np.array([0.5, 0.5]), rounds)
+    assert solution.expected_utility == pytest.approx((truth.max(1).sum(), 0))
+    assert [e.value for e in solution.options("mend0", reading0=1).values()] == pytest.approx(truth[1] / 0.45)

@@ -17,7 +17,8 @@ from reductions.histories import Controller, Explorer, Stage, stages
 from reductions.potentials import Potential, scope, shape
 
 _MOST_WORK = 2**30  # cells that are expanded in all
-_NOTICEABLE, _MARGIN = 2**23, 3
+_NOTICEABLE, _MARGIN = 2**25, 4.5
+_FOR_A_ROW = 32  # cells that merging a history is worth
 _HOPELESS = 1e16  # histories, before any are merged
 _FEW_TYPES = 16  # among whom so many histories lead to the same belief that even a long game may fit
 
@@ -47,9 +48,9 @@ def best_response(solver: Solver, world: World, start: Mapping[str, Potential]) 
 
 def _too_long(name: Dim, amount: str) -> LimitError:
     return LimitError(
-        f"To choose {name!r} she must remember the game so far, and {amount} are too many. Solve with redraw=True, "
-        "so that his early moves tell her nothing about his later ones, or build the diagram with recall=False, "
-        "so that each decision sees only what it observes. More memory= allows a round or two more."
+        f"To choose {name!r} she must remember the game so far, and {amount} are too many. If he moves more than "
+        "once, solve with redraw=True, so that his early moves tell her nothing about his later ones. Or build the "
+        "diagram with recall=False, so that each decision sees only what it observes. More memory= allows a round or two more."
     )
 
 
@@ -100,19 +101,20 @@ def _stages(solver: Solver, world: World, seen: Mapping[Dim, Dims]) -> list[Stag
 
 def _by_histories(world: World, plan: list[Stage], seen: Mapping[Dim, Dims]) -> Response:
     explorer = Explorer(world.sizes)
-    rows, levels, work, before, power = explorer.start, [], 0, 0, 0.0
+    rows, levels, work, power = explorer.start, [], 0, 0.0
     for turn, stage in enumerate(plan, 1):
         # Merged histories grow about as a power of the turn. That is trusted once the work has become noticeable,
         # and then with a margin, so that a game which is let through is seldom refused later.
-        judged = work > _NOTICEABLE >= before
-        ahead, total, before = plan[turn - 1 : None if judged else turn + 1], float(work), work
+        due = len(rows) * (explorer.cells(stage) + _FOR_A_ROW)
+        judged = work + due > _NOTICEABLE >= work
+        ahead, total = plan[turn - 1 : None if judged else turn + 1], float(work)
         for later, step in enumerate(ahead):
             count = len(rows) * min((turn + later) / turn, 1e3) ** min(power, 50)
             total += count * explorer.cells(step)
-            held = count * math.prod(world.sizes[node] for node in ahead[later - 1].hidden) if later else 0
-            if total > _MOST_WORK or held * (_MARGIN if judged and later > 1 else 1) > room.for_store():
+            held = count * explorer.held(ahead[later - 1], step) if later else 0
+            if total > _MOST_WORK or held * (_MARGIN if judged and later > 1 else 1) > 2.7 * room.for_store():
                 raise _too_long(step.decision, f"the {count:,.0f} or so histories that differ for her")
-        work += len(rows) * explorer.cells(stage)
+        work += due
         if not (found := explorer.advance(stage, rows)):
             raise _too_long(stage.decision or plan[1].decision, "the histories that follow")
         level, grown = found

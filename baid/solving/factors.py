@@ -87,6 +87,7 @@ class Event:
         self.tabulated = bool(self.size) and rule.fits(self.size, self.typed)
         self.listed = bool(self.size) and (self.tabulated or self.size <= MOST_LISTED or not rule.domain.numeric)
         self.fixed: dirichlet.Fixed | None = None
+        self.trial: tuple[Env, Types] | None = None  # plays that hold the node, if it is a chance node that is drawn
         if self.unsure and self.tabulated and not rule.typed:
             weights, unsure = self._weights({}, None)
             assert unsure is not None
@@ -135,6 +136,17 @@ class Event:
         cells = position(finite, {dim: env.get(dim) or Span(dim, 0, size) for dim, size in finite.items()})
         numbers = apply(noise.uniform, types.seeds(self.label).select(env), cells)
         return dirichlet.varying(self.node, weights, unsure, numbers)
+
+    def density(self, env: Env, types: Types | None) -> Array:
+        domain, seen = self.rule.domain, env[self.node]
+        values = Array(seen.dims, domain.column[seen.data]) if domain.states else seen
+        return self.rule.density(self.rule.call(env, types), values)
+
+    @cached_property
+    def usual_density(self) -> float:
+        """Likelihoods are divided by it, so that the product of many stays in range whatever their units."""
+        found = self.density(*self.trial).data if self.trial else np.ones(1)
+        return float(np.exp(np.log(found[found > 0]).mean())) if found.any() else 1.0
 
     def potentials(self, types: Types | None) -> list[Potential]:
         """The node's potential, and that of its random numbers if it is simulated."""
@@ -191,7 +203,7 @@ class Called(Potential):
     def probability(self, env: Env) -> Array:
         if self.listed:
             return super().probability(env)
-        domain, seen = self.rule.domain, env[self.node]
+        domain = self.rule.domain
         if self.rule.certain and not domain.whole and any(dim not in env or env[dim].dims for dim in self.rule.parents):
             raise ModelError(
                 f"{self.node!r} is observed, but it is {'simulated' if self.rule.rule.simulates else 'computed'} from "
@@ -199,8 +211,8 @@ class Called(Potential):
                 f"game.derived('band', lambda {self.node}: np.digitize({self.node}, [1, 10])).",
                 self.rule.where,
             )
-        values = Array(seen.dims, domain.column[seen.data]) if domain.states else seen
-        return self.rule.density(self.rule.call(env, self.types), values)
+        found = self.event.density(env, self.types)
+        return Array(found.dims, found.data / self.event.usual_density)
 
 
 class Seed(Potential):

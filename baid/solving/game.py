@@ -157,7 +157,7 @@ class Game(Shared):
             if events[view].listed:
                 rule.weights(results)
             else:
-                self.probe.plays(view)
+                events[view].trial = self.probe.plays(view), self.probe.types
 
     def _check_hers(self, node: Chance | Derived, rule: CompiledChance) -> None:
         if isinstance(node, Derived) and (rule.rule.simulates or not rule.certain) and node.name not in self.domains:

@@ -169,9 +169,10 @@ def check_cost(reduction: Reduction) -> None:
 
 def check_nesting(reduction: Reduction) -> None:
     if policy.nesting(reduction) > _MOST_NESTING:
+        remedy = _coarser(reduction) or "Let them observe less, or build the diagram with recall=False."
         raise LimitError(
             f"Solving {reduction.decision!r} needs more than {_MOST_NESTING} other moves, each solved inside the last. "
-            f"{_coarser(reduction) or 'Let them observe less.'}"
+            f"{remedy}"
         )
 
 

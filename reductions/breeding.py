@@ -51,8 +51,9 @@ def _breed(reduction: Reduction, space: Bundles, env: Env, starts: np.ndarray, s
     points, values = fittest(starts, reduction.worth(env, starts, _ROUGH))
     idle = 0
     for _ in range(_MOST_TURNS):
-        mother, father = (points[:, (rng.random(litter) ** 1.5 * points.shape[1]).astype(int)] for _ in range(2))
-        genes = np.where(rng.random((space.width, litter, 1)) < 0.5, mother, father)
+        held = points.astype(np.int8)
+        mother, father = (held.take((rng.random(litter) ** 1.5 * held.shape[1]).astype(int), 1) for _ in range(2))
+        genes = father + (rng.random((space.width, litter, 1)) < 0.5) * (mother - father)
         # New items are packed first, and so may push out several old ones. Half the litter fills any room left.
         flips = rng.random((space.width, litter, 1)) < 1.5 / space.width
         wishes = np.where(flips, 3 - 6 * genes, genes + mother * father - (rng.random((litter, 1)) < 0.5) * (1 - genes))

@@ -14,6 +14,7 @@ Worth = Callable[[np.ndarray], np.ndarray]
 
 _ROUGH, _ALL = 1024, 2**30  # types or draws
 _STEPS = np.array([1 / 16, 1 / 4, 1 / 2, 1, 2])[:, None]  # of a Newton step
+_WIDE = 64  # amounts, beyond which an evolution strategy has too few turns to learn how they vary together
 
 
 def best_few(points: np.ndarray, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -93,12 +94,20 @@ def _newton(worth: Worth, space: Shares, x: np.ndarray, step: float) -> np.ndarr
         gains = (values[1:] - values[0]).T[..., None]
     moves = (probes - x[:, None]).T / step * np.isfinite(gains)  # (row, probe, coordinate)
     gains = np.nan_to_num(gains, posinf=0, neginf=0)
-    fit = np.linalg.pinv(np.concatenate([moves, -(moves**2) / 2], 2), rtol=1e-6) @ gains
+    fit = _fitted(np.concatenate([moves, -(moves**2) / 2], 2), gains)
     bends = fit[:, width:]
     usual = np.median(np.abs(bends), 1, keepdims=True) + 1e-6 * np.abs(gains).max(1, keepdims=True) + 1e-300
     bends = np.maximum(bends, usual / 3)
-    slopes = np.linalg.pinv(moves, rtol=1e-6) @ (gains + moves**2 @ fit[:, width:] / 2)
+    slopes = _fitted(moves, gains + moves**2 @ fit[:, width:] / 2)
     return _top(space, x, slopes[..., 0].T / step, bends[..., 0].T / step**2, 2 * step + 0.05 * space.most)
+
+
+def _fitted(design: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Least squares in each row. A slight ridge leaves at 0 what the probes do not show."""
+    gram = design.swapaxes(1, 2) @ design
+    diagonal = np.einsum("rii->ri", gram)
+    diagonal += 1e-12 * diagonal.max(1, keepdims=True) + 1e-100
+    return np.linalg.solve(gram, design.swapaxes(1, 2) @ targets)
 
 
 def _top(space: Shares, x: np.ndarray, slopes: np.ndarray, bends: np.ndarray, reach: float) -> np.ndarray:
@@ -112,37 +121,46 @@ def _top(space: Shares, x: np.ndarray, slopes: np.ndarray, bends: np.ndarray, re
     return space.nearest(np.clip(x + (slopes - low) / bends, least, most))
 
 
+def _root(shape: np.ndarray) -> np.ndarray:
+    squares, axes = np.linalg.eigh(shape)
+    return (axes * np.sqrt(np.maximum(squares, 1e-14))[:, None]) @ axes.swapaxes(1, 2)
+
+
 def _adapt(worth: Worth, space: Shares, x: np.ndarray, spread: float, turns: int, seed: int) -> np.ndarray:
-    """The best point that CMA-ES meets (Hansen, 2016), with one strategy for each row."""
+    """The best point that CMA-ES meets (Hansen, 2016), with one strategy for each row.
+
+    In a wide space the covariance is kept diagonal (Ros and Hansen, 2008), so that a candidate costs linear time.
+    """
     width, rows = x.shape
-    size = 16 + 2 * width if turns > 12 else 8 + width
+    wide = width > _WIDE
+    size = 16 + 2 * min(width, _WIDE) if turns > 12 else 8 + min(width, _WIDE)
     weights = math.log(size / 2 + 0.5) - np.log(np.arange(1, size // 2 + 1))
     weights /= weights.sum()
     mass = 1 / (weights @ weights)
     learn = min(0.5, 2 * (mass - 2 + 1 / mass) / ((width + 2) ** 2 + mass) + 2 / ((width + 1.3) ** 2 + mass))
+    learn = min(0.5, learn * (width + 2) / 3) if wide else learn
     forget = (mass + 2) / (width + mass + 5)
     rng = np.random.default_rng(noise.key(seed, "adapt"))
     mean, sigma, path = x.T, np.full((rows, 1), spread), np.zeros((rows, width))
-    shape = np.tile(np.eye(width), (rows, 1, 1))
+    shape = np.ones((rows, 1, width)) if wide else np.tile(np.eye(width), (rows, 1, 1))
     best, record = x[:, None], worth(x[:, None])
     for _ in range(turns):
-        squares, axes = np.linalg.eigh(shape)
-        root = (axes * np.sqrt(np.maximum(squares, 1e-14))[:, None]) @ axes.swapaxes(1, 2)
         normals = rng.standard_normal((size, width))
-        steps = normals @ root  # (row, candidate, coordinate)
+        steps = normals * np.sqrt(shape) if wide else normals @ _root(shape)  # (row, candidate, coordinate)
         points = space.nearest((mean[:, None] + sigma[:, None] * steps).T)
         values = worth(points)
         best, record = best_few(np.concatenate([best, points], 1), np.concatenate([record, values]), 1)
         elite = np.argsort(-values, axis=0, kind="stable")[: len(weights)].T
         chosen = np.take_along_axis(steps, elite[..., None], 1)
         mean = mean + sigma * (weights @ chosen)
-        shape = (1 - learn) * shape + learn * (chosen.swapaxes(1, 2) * weights) @ chosen
+        seen = (weights @ chosen**2)[:, None] if wide else (chosen.swapaxes(1, 2) * weights) @ chosen
+        shape = (1 - learn) * shape + learn * seen
         path = (1 - forget) * path + math.sqrt(forget * (2 - forget) * mass) * (weights @ normals[elite])
         sigma *= np.exp(
             forget / (1 + forget) * (np.linalg.norm(path, axis=1, keepdims=True) / math.sqrt(width - 0.5) - 1)
         )
         # Outside the set the objective is flat, so the mean is kept near enough to feel its way back.
-        reach = sigma * np.sqrt(np.einsum("rii->r", shape))[:, None]
+        reach = sigma * np.sqrt(np.einsum("rij->r" if wide else "rii->r", shape))[:, None]
         outside = mean - space.nearest(mean.T).T
         mean = mean - outside * np.maximum(
             0, 1 - reach / np.maximum(np.linalg.norm(outside, axis=1, keepdims=True), 1e-300)

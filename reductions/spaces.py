@@ -92,16 +92,26 @@ class Shares(Space):
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
         """The Euclidean projection: lower every amount by the same level, and clip."""
-        kinks = np.concatenate([points - self.most, points])
-        ranks = np.argsort(kinks, axis=0)
-        kinks = np.take_along_axis(kinks, ranks, 0)
-        falling = np.cumsum(np.where(ranks < self.width, 1, -1), 0)[:-1]  # amounts between their bounds
-        spent = self.width * self.most - np.cumsum(falling * np.diff(kinks, axis=0), 0)
-        at = np.argmax(spent <= self.total, 0)[None]
-        kink, under, slope = (np.take_along_axis(a, at, 0) for a in (kinks[1:], self.total - spent, falling))
-        inside = np.clip(points - np.maximum(kink - under / np.maximum(slope, 1), 0), 0, self.most)
+        inside = np.clip(points, 0.0, self.most)
+        over = inside.sum(0) > (1 + 1e-13) * self.total  # an excess from rounding is scaled away below
+        if over.any():
+            levels = np.zeros(over.shape)
+            levels[over] = self._levels(np.moveaxis(points, 0, -1)[over])
+            np.clip(points - levels, 0, self.most, out=inside)
         spent = inside.sum(0)
-        return inside * np.where(spent > self.total, (1 - 1e-15) * self.total / np.maximum(spent, 1e-300), 1)
+        inside *= np.where(spent > self.total, (1 - 1e-15) * self.total / np.maximum(spent, 1e-300), 1)
+        return inside
+
+    def _levels(self, points: np.ndarray) -> np.ndarray:
+        """How far each of the points (point, coordinate) must be lowered to spend just the total."""
+        amounts = np.sort(points, axis=1)
+        kinks = np.concatenate([amounts - self.most, amounts], 1)
+        ranks = np.argsort(kinks, axis=1, kind="stable")  # which merges two sorted runs in linear time
+        kinks = np.take_along_axis(kinks, ranks, 1)
+        falling = np.cumsum(np.where(ranks < self.width, 1, -1), 1)[:, :-1]  # amounts between their bounds
+        spent = self.width * self.most - np.cumsum(falling * np.diff(kinks, axis=1), 1)
+        at = np.arange(len(points)), np.argmax(spent <= self.total, 1)
+        return np.maximum(kinks[:, 1:][at] - (self.total - spent[at]) / np.maximum(falling[at], 1), 0)
 
     def anywhere(self, uniform: Numbers) -> np.ndarray:
         weights = np.log(np.stack([uniform(2 + i) for i in range(self.width)])) ** 2
@@ -144,12 +154,16 @@ class Bundles(Space):
 
     def pack(self, wishes: np.ndarray) -> np.ndarray:
         """Take the items of positive wish, most wished first, whenever they still fit."""
-        points, left = np.zeros(wishes.shape), np.full(wishes.shape[1:], self.budget)[None]
-        for item in np.argsort(-wishes, axis=0)[:, None]:
-            taken = (np.take_along_axis(wishes, item, 0) > 0) & (self.costs[item] <= left)
-            np.put_along_axis(points, item, taken, 0)
-            left = left - taken * self.costs[item]
-        return points
+        by_set = np.negative(wishes.reshape(self.width, -1).T, order="C")
+        sets, wished = len(by_set), (by_set < 0).sum(1)
+        items = np.argsort(by_set, axis=1)[:, : wished.max(initial=0)].T.copy()  # (rank, set)
+        taken, left = np.arange(len(items))[:, None] < wished, np.full(sets, self.budget)
+        for costs, takes in zip(self.costs[items], taken):
+            takes &= costs <= left
+            left -= takes * costs
+        points = np.zeros(self.width * sets)
+        points[items * sets + np.arange(sets)] = taken
+        return points.reshape(wishes.shape)
 
     def anywhere(self, uniform: Numbers) -> np.ndarray:
         return self.pack(np.stack([uniform(1 + i) for i in range(self.width)]) - uniform(0))

@@ -64,12 +64,12 @@ class Network(Generic[Term]):
             del self.readers[dim][scope]
         return self.terms.pop(scope)
 
-    def descendants(self, nodes: Iterable[Dim]) -> dict[Dim, None]:
-        """The nodes and all below them."""
-        found = dict.fromkeys(nodes)
+    def descendants(self, nodes: Iterable[Dim], without: Container[Dim] = ()) -> dict[Dim, None]:
+        """The nodes and all below them, short of those in `without`."""
+        found = dict.fromkeys(node for node in nodes if node not in without)
         waiting = list(found)
         while waiting:
-            fresh = [child for child in self.children[waiting.pop()] if child not in found]
+            fresh = [child for child in self.children[waiting.pop()] if child not in found and child not in without]
             found.update(dict.fromkeys(fresh))
             waiting += fresh
         return found
@@ -77,8 +77,13 @@ class Network(Generic[Term]):
     def scopes_of(self, nodes: Iterable[Dim]) -> tuple[Scope, ...]:
         return tuple(dict.fromkeys(scope for node in nodes for scope in self.readers[node]))
 
-    def requisite(self, decision: Dim, known: Container[Dim], roots: Container[Dim] = ()) -> Requisite:
-        """One pass of Bayes-ball (Shachter, 1998) from the utilities below a decision, given `known` and `roots`."""
+    def requisite(
+        self, decision: Dim, known: Container[Dim], roots: Container[Dim] = (), far: Container[Dim] = ()
+    ) -> Requisite:
+        """One pass of Bayes-ball (Shachter, 1998) from the utilities below a decision, given `known` and `roots`.
+
+        The ball may leave a `far` node for its children, but never for its parents, and never falls into one.
+        """
         after = self.descendants([decision])
         scopes = self.scopes_of(after)
         given: dict[Dim, None] = {}
@@ -87,18 +92,21 @@ class Network(Generic[Term]):
         balls = [(node, True) for scope in scopes for node in self.terms[scope][0]]
         while balls:
             node, from_child = balls.pop()
-            if node == decision:
+            if node == decision or (far and not from_child and node in far):
                 continue
             seen = node in known or node in roots
             if seen:
                 given[node] = None
             if from_child != seen and node not in top:
                 top[node] = None
-                balls += [(parent, True) for parent in (*self.parents[node], *self._remembering.get(node, ()))]
+                if node not in far:
+                    parents = (*self.parents[node], *self._remembering.get(node, ()))
+                    balls += [(parent, True) for parent in parents if parent not in top or parent not in bottom]
             if not seen and node not in bottom:
                 bottom.add(node)
-                balls += [(child, False) for child in self.children[node]]
-                balls += [(child, False) for child, memory in self._remembering.items() if node in memory]
+                balls += [(child, False) for child in self.children[node] if child not in bottom]
+                if self._remembering:
+                    balls += [(child, False) for child, memory in self._remembering.items() if node in memory]
         return Requisite(tuple(given), tuple(top), scopes, after)
 
     def parents_first(self, nodes: Collection[Dim]) -> list[Dim]:

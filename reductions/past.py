@@ -5,7 +5,7 @@ Without them, each question about a late move would sum over all the play before
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,18 @@ from reductions.potentials import Cached, Potential, scope
 
 _LONG = 16  # potentials, from which a summary is worth its making
 _WIDEST = 4096  # combinations of the nodes that still matter
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """Contains the nodes before a cut. What follows it depends on them only through those that are `live`."""
+
+    position: Mapping[Dim, int]
+    cut: int
+    live: Dims
+
+    def __contains__(self, node: object) -> bool:
+        return self.position.get(node, self.cut) < self.cut
 
 
 class Past:
@@ -49,13 +61,25 @@ class Past:
                 break
             self._live.append(live)
 
-    def shortened(self, problem: Problem, stop: int) -> Problem:
-        """The problem, with a summary in place of as many as can be of its potentials before cut `stop`."""
+    def horizon(self, nodes: Iterable[Dim]) -> Horizon | None:
+        """A cut so far before these nodes that a summary is likely to fit in between, if the past is that long."""
+        cut = min(len(self._live) - 1, *(self.position.get(node, 0) for node in nodes)) - 2 * _LONG
+        if cut <= _LONG:
+            return None
+        unread = () if self._last[self.order[cut - 1].node] > cut else (self.order[cut - 1].node,)
+        live = scope(tuple(dim for dim in self._live[cut] if dim not in unread), self.order[cut].parents)
+        return Horizon(self.position, cut, live)
+
+    def shortened(self, problem: Problem, stop: int, start: int = 0) -> Problem:
+        """The problem, with a summary in place of as many as can be of its potentials before cut `stop`.
+
+        It comes back as it is unless the summary covers all before cut `start`.
+        """
         cut, potentials = min(stop, len(self._live) - 1), problem.potentials
         reads = scope(problem.keep, *(utility.parents for utility in problem.utilities))
         while True:
             rest = [p for p in potentials if self.position.get(p.node, cut) >= cut]
-            if len(potentials) - len(rest) < _LONG:
+            if cut < start or len(potentials) - len(rest) < _LONG:
                 return problem
             live, read = self._live[cut], scope(reads, *(p.parents for p in rest))
             gone = [dim for dim in read if self.position.get(dim, cut) < cut and dim not in live]

@@ -2,6 +2,7 @@
 
 Every draw is made by inversion, so one random number at a time can be pushed far into its tail. If a tail that is
 a hundred times rarer adds nearly as much to the expectation, and so does the next, no sample will give an answer.
+Where there are many random numbers, they are first pushed in random teams, and only the suspects are pushed alone.
 """
 
 from collections import ChainMap
@@ -19,6 +20,10 @@ from reductions.potentials import Potential
 
 _PLAYS, _MOST_PUSHED = 32, 64
 _INDEX = 1.23  # of the lightest Pareto tail that is refused
+_TEAMS, _MOST_SUSPECTS = 6, 128
+_STEEP = 16  # how many times the last push of a team must outdo the one before, to cast suspicion
+
+Source = tuple[Dim, int]  # a node, and one of its streams of random numbers
 
 
 def check_tails(plays: Env, potentials: Sequence[Potential], utilities: Sequence[Payoff]) -> None:
@@ -41,7 +46,10 @@ def _heavy(
     streams = [(p.node, stream) for p in drawn for stream in range(p.streams)]
     values: dict[Dim, Array] = part(plays, Axis.ROW, slice(_PLAYS))
     step = int(np.clip(room.cells(8) // (8 * _PLAYS * max(1, len(drawn))), 1, _MOST_PUSHED))
-    for potential in drawn if len(streams) > step else ():  # so that a block need draw only what it changes
+    if many := len(streams) > step:
+        with suppress(ModelError):  # a team may push a rule further than it can go, and then all are suspects
+            streams = _suspects(values, drawn, streams, utilities, chances, min(step, _TEAMS))
+    for potential in drawn if many and streams else ():  # so that a block need draw only what it changes
         values[potential.node] = potential.draw(values, partial(_pushed, [], chances, potential.node), 0.0)[0]
     for start in range(0, len(streams), step):
         block, changed = streams[start : start + step], dict[Dim, Array]()
@@ -55,7 +63,40 @@ def _heavy(
     return None
 
 
-def _pushed(block: list[tuple[Dim, int]], chances: np.ndarray, node: Dim, stream: int) -> Array:
+def _suspects(
+    plays: Env,
+    drawn: Sequence[Potential],
+    streams: list[Source],
+    utilities: Sequence[Payoff],
+    chances: np.ndarray,
+    teams: int,
+) -> list[Source]:
+    """The streams whose teams most often make a utility soar, from one draw of each node.
+
+    Teams and directions are dealt anew in each play, so that no stream is always cancelled or hidden by another.
+    """
+    rows, number = np.arange(_PLAYS), {stream: i for i, stream in enumerate(streams)}
+    up = np.random.default_rng(0).integers(2 * teams, size=(len(streams), _PLAYS))  # the OPTION; `up ^ 1` pushes down
+
+    def pushed(node: Dim, stream: int) -> Array:
+        numbers = np.tile(_pushed([], chances, node, stream).data, (2 * teams, 4, 1))
+        options = up[number[node, stream]]
+        numbers[options, 1:, rows], numbers[options ^ 1, 1:, rows] = 1 - chances, chances
+        return Array((Axis.OPTION, Axis.GROUP, Axis.ROW), numbers)
+
+    env, scores = dict(plays), np.zeros(len(streams), int)
+    for potential in drawn:
+        env[potential.node] = potential.draw(env, partial(pushed, potential.node), 0.0)[0]
+    for utility in utilities:
+        worth = utility.at(env).filled({Axis.GROUP: 4, Axis.OPTION: 2 * teams, Axis.ROW: _PLAYS})
+        first, second, last = np.abs(np.diff(worth, axis=0))
+        soars = last > np.maximum(first, _STEEP * second) + 1e-12 * np.abs(worth[0])
+        if soars.any():
+            scores = np.maximum(scores, np.maximum(soars[up, rows].sum(1), soars[up ^ 1, rows].sum(1)))
+    return [streams[i] for i in np.argsort(-scores, kind="stable")[:_MOST_SUSPECTS] if scores[i]]
+
+
+def _pushed(block: list[Source], chances: np.ndarray, node: Dim, stream: int) -> Array:
     """Along OPTION, the tail that is pushed; along GROUP, not at all and then ever further."""
     numbers = noise.uniform(np.array(noise.key(node, stream)), np.arange(_PLAYS))
     if (node, stream) not in block:
@@ -65,9 +106,7 @@ def _pushed(block: list[tuple[Dim, int]], chances: np.ndarray, node: Dim, stream
     return Array((Axis.OPTION, Axis.GROUP, Axis.ROW), numbers)
 
 
-def _growing(
-    utilities: Iterable[Payoff], values: Env, block: list[tuple[Dim, int]], chances: np.ndarray
-) -> ModelError | None:
+def _growing(utilities: Iterable[Payoff], values: Env, block: list[Source], chances: np.ndarray) -> ModelError | None:
     for utility in utilities:
         worth = utility.at(values)
         change = apply(np.subtract, worth.at(Axis.GROUP, slice(1, None)), worth.at(Axis.GROUP, 0))

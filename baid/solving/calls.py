@@ -1,7 +1,9 @@
 """Call a user's function on many values of its parents: on arrays where that is safe, else one value at a time."""
 
 import math
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from itertools import chain, repeat
 from numbers import Real
 from typing import Any
@@ -9,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from baid.model.errors import ModelError, situation
-from baid.solving import purity
+from baid.solving import purity, spots
 from baid.solving.grids import (
     Column,
     Index,
@@ -17,30 +19,23 @@ from baid.solving.grids import (
     aligned,
     argument,
     groups,
-    has_items,
     piece_shape,
     plain_values,
     take,
 )
-from baid.solving.laws import Law, Listed, Point, Scipy, law_of
+from baid.solving.laws import Law, Listed, Point, detached, law_of
+from baid.solving.reach import Reach, reach
 from baid.solving.streams import Stream
+from baid.solving.watched import Counting, Watched, watching
 from reductions.arrays import Axis, layout
 
 _MANY = 512  # combinations of finite parents, past which they too are tried as arrays
 _STACK = 256  # cells, from which plain calls are gathered into arrays
 _KEYS = 64  # of dicts that are gathered
 _SLOW = 20_000  # calls
+_REPEATED = 4096  # cells of a table that is worked out twice, if its rule makes generators
 
-
-class _Watched(np.ndarray):
-    """Refuses to add truth values: NumPy's True + True is True, and spot checks could miss that."""
-
-    def __add__(self, other: Any) -> Any:
-        if self.dtype == bool and np.asarray(other).dtype == bool:
-            raise TypeError("a sum of truth values")
-        return super().__add__(other)
-
-    __radd__ = __iadd__ = __add__
+_ONE_AT_A_TIME = threading.RLock()  # for rules that write their results into one object, which two may share
 
 
 class Caller:
@@ -60,45 +55,79 @@ class Caller:
         self.slow = False
         self.loops = False
         self.chance, self._unstackable = chance, False
-        self._reach = 0.0  # the largest whole number for which arrays were checked, since theirs overflow unseen
+        self._largest = 0.0  # the largest whole number for which arrays were checked, since theirs overflow unseen
+        self._checked: dict[frozenset[int], spots.Ranges] = {}  # over which each way has passed its spot checks
+        self._mixes = False  # whether the function was seen to reduce over its cells, harmlessly so far
+        self._reuses = False  # whether it was seen to write two results into one object
+        self._trying = True  # until the first call is over
+        self._reach = Reach() if trusted else reach(function)
 
     def __call__(self, columns: Sequence[Column]) -> Results:
         """The first call settles the fastest way that gives the same values as plain calls do."""
-        with np.errstate(all="ignore"):
-            if self.ways or self.trusted:
+        first = not (self.ways or self.trusted)
+        with np.errstate(all="ignore"), _ONE_AT_A_TIME if self._reuses else nullcontext():
+            if not (first or self._reach.generators):
                 return self._call(columns)
-            results, drew = purity.draws_globally(lambda: self._call(columns))
-            if drew or not self._repeats(results):
+            results, drew = purity.draws(lambda: self._call(columns), self._reach.generators, shared=first)
+            if drew or (first and not self._repeats(results)):
                 raise ModelError(f"{self.subject} {purity.FAULT}", self.where)
+            self._trying = False
             return results
 
     def _call(self, columns: Sequence[Column]) -> Results:
-        reach = max(
+        largest = max(
             (np.abs(c.values.data).max() for c in columns if c.domain and c.domain.whole and not c.domain.items),
             default=0,
         )
-        if not self.ways or (reach > self._reach and self.ways[0]):
+        if not self.ways or (largest > self._largest and self.ways[0]):
             self._settle(columns)
-            self._reach = reach
+            self._largest = largest
         *hopeful, last = self.ways
         for way in hopeful:
             try:
-                return self._run(columns, way)
+                if self._holds(results := self._run(columns, way), way):
+                    return results
             except Exception:
                 continue
         return self._run(columns, last, final=True)
 
+    def _holds(self, results: Results, way: frozenset[int]) -> bool:
+        """Check again, if the function mixes its cells or an argument goes where it has not been checked.
+
+        A failure sends only this call to a slower way, so that no result hangs on the order in which calls come.
+        """
+        if self._mixes:
+            return self._confirmed(results, way, spots.thorough(results, way), 1e-9)
+        found = spots.ranges(results.columns, way)
+        checked = self._checked.get(way) or dict.fromkeys(found, (math.inf, -math.inf))
+        wider = {i: (min(low, checked[i][0]), max(high, checked[i][1])) for i, (low, high) in found.items()}
+        if left := {i: checked[i] for i in wider if wider[i] != checked[i]}:
+            if not self._confirmed(results, way, spots.beyond(results, left, self._reach.may_reduce), 1e-9):
+                return False
+            self._checked[way] = wider
+        return True
+
     def _repeats(self, results: Results) -> bool:
-        columns, shape = results.columns, tuple(results.sizes.values())
+        columns, shape, way = results.columns, tuple(results.sizes.values()), self.ways[0]
         data = [aligned(column, results.sizes, full=True) for column in columns]
         cells: list[Index] = [
             np.unravel_index(int(share * math.prod(shape)), shape) for share in (0.999999, 0.38, 0.71)
         ]
+        last = None
 
         def call(place: int) -> Law:
-            return self._alone(columns, [values[(..., *cells[place])] for values in data], self.ways[0])
+            nonlocal last
+            before, last = last, self._alone(columns, [values[(..., *cells[place])] for values in data], way)
+            self._reuses |= purity.overlap(before, last)
+            return law_of(detached(last))
 
-        return purity.repeats(call, lambda first, again: _same(first, again, (1,), (0,)), self.chance)
+        if not purity.repeats(call, spots.same, self.chance):
+            return False
+        # Spot checks have repeated each piece of a call on arrays.
+        if way or not self._reach.makes_generators or math.prod(shape) > _REPEATED:
+            return True
+        again = self._run(columns, way, final=True).pieces
+        return all(purity.identical(law, other) for (_, law), (_, other) in zip(results.pieces, again))
 
     def _settle(self, columns: Sequence[Column]) -> None:
         every = range(len(columns))
@@ -116,31 +145,40 @@ class Caller:
         self.ways, self.loops = ways, bool(continuous - ways[0])
 
     def _agrees(self, columns: Sequence[Column], way: frozenset[int]) -> bool:
-        rng = np.random.default_rng(0)
         try:
-            results = self._run(columns, way, kind=_Watched)
-            data = [aligned(column, results.sizes, full=True) for column in columns]
-            for index, law in results.pieces:
-                arrays = [take(values, index, column) for column, values in zip(columns, data)]
-                shape = piece_shape(results.sizes, index)
-                for cell in _spots(
-                    law, [arrays[i] for i in way if not has_items(columns[i])], shape, rng, len(results.pieces)
-                ):
-                    values = [array[(..., *cell)] for array in arrays]
-                    if not _same(law, self._alone(columns, values, way), shape, cell):
-                        return False
+            with watching() as mixings:
+                results = self._run(columns, way, kind=Watched if self._reach.may_reduce else Counting)
+            if not self._confirmed(results, way, spots.thorough(results, way)):
+                return False
         except Exception:
             return False
+        self._mixes |= bool(mixings)
+        self._checked.setdefault(way, spots.ranges(columns, way))
         return True
 
-    def _alone(self, columns: Sequence[Column], values: Sequence[np.ndarray], way: frozenset[int]) -> Law:
+    def _confirmed(
+        self, results: Results, way: frozenset[int], where: Iterable[spots.Spot], slack: float = 0.0
+    ) -> bool:
+        """Whether plain calls give the same in those cells."""
+        data = [aligned(column, results.sizes, full=True) for column in results.columns]
+        piece, shape = None, tuple[int, ...]()
+        for index, law, cell in where:
+            if law is not piece:
+                piece, shape = law, piece_shape(results.sizes, index)
+            at = (..., *spots.on_grid(index, cell))
+            alone = law_of(self._alone(results.columns, [values[at] for values in data], way))
+            if not spots.same(law, alone, shape, cell, slack):
+                return False
+        return True
+
+    def _alone(self, columns: Sequence[Column], values: Sequence[np.ndarray], way: frozenset[int]) -> Any:
         """The result for one cell. A function that was written for arrays gets arrays of one value."""
         plain = [c.domain.decode(v) if c.domain else Stream(v) for c, v in zip(columns, values)]
         try:
-            return law_of(self.function(*plain))
+            return self.function(*plain)
         except Exception:
             ones = {i: argument(columns[i], values[i][..., None], np.ndarray) for i in way}
-            return law_of(self.function(*(ones.get(i, value) for i, value in enumerate(plain))))
+            return self.function(*(ones.get(i, value) for i, value in enumerate(plain)))
 
     def _run(
         self, columns: Sequence[Column], way: frozenset[int], final: bool = False, kind: type = np.ndarray
@@ -156,11 +194,15 @@ class Caller:
                 self.slow |= math.prod(shape) > _SLOW or any(column.states is None for column in columns)
                 return results._replace(pieces=[((), law)])
             self._unstackable = True
+        trial, last = self._trying and self._reach.has_store, None
         for index, values in groups([columns[i] for i in looped], [data[i] for i in looped], shape, depth):
             arguments = dict(zip(looped, values))
             arguments |= {i: argument(columns[i], take(data[i], index, columns[i]), kind) for i in way}
             try:
-                law = law_of(self.function(*(arguments[i] for i in range(len(columns)))))
+                before, last = last, self.function(*[arguments[i] for i in range(len(columns))])
+                if trial and purity.overlap(before, last):
+                    self._reuses = True
+                law = law_of(detached(last) if trial or self._reuses else last)
                 _check_shapes(law, piece_shape(sizes, index) if way else ())
             except Exception as error:
                 if self.excused(results, index):
@@ -183,7 +225,7 @@ class Caller:
             first = next(found := map(self.function, *map(plain_values, columns, data, repeat(shape))))
             if not isinstance(first, Real | dict):
                 return None
-            values: list[Any] = [first, *found]
+            values: list[Any] = [first.copy(), *map(dict.copy, found)] if isinstance(first, dict) else [first, *found]
             keys = dict.fromkeys(chain.from_iterable(values)) if isinstance(first, dict) else ()
             if len(keys) > _KEYS and all(list(value.values()) == [1] for value in values):
                 values, keys = list(chain.from_iterable(values)), ()
@@ -209,33 +251,3 @@ def _check_shapes(law: Law, shape: tuple[int, ...]) -> None:
             found = np.shape(value)
             if len(found) > len(shape) or any(n not in (1, size) for n, size in zip(found[::-1], shape[::-1])):
                 raise ValueError(f"it gave an array of shape {found} where one value was due")
-
-
-def _spots(
-    law: Law, arrays: list[np.ndarray], shape: tuple[int, ...], rng: np.random.Generator, pieces: int
-) -> list[Index]:
-    """The cells in which a result is checked: some at random, and where each argument is at an extreme."""
-    size = math.prod(shape)
-    # Making a SciPy distribution is slow, and one that varies from cell to cell has not been collapsed.
-    if pieces > 4 and isinstance(law, Scipy) and any(np.size(value) > 1 for value in law.parameters.values()):
-        cells = [int(rng.integers(size))]
-    else:
-        cells = [0, size - 1, *rng.integers(size, size=max(1, (32 if isinstance(law, Point) else 6) // pieces))]
-        cells += [int(extreme(array)) for array in arrays[:8] for extreme in (np.argmin, np.argmax)]
-    return [np.unravel_index(cell, shape) if shape[1:] else (cell,)[: len(shape)] for cell in set(cells)]
-
-
-def _same(many: Law, one: Law, shape: tuple[int, ...], cell: Index) -> bool:
-    ours, theirs = many.parameters, one.parameters
-    if type(many) is not type(one) or ours.keys() != theirs.keys():
-        return False
-    for key, value in ours.items():
-        a = value
-        if isinstance(value, np.ndarray):
-            a = value[cell] if value.shape == shape else np.broadcast_to(value, shape)[cell]
-        b = theirs[key].item() if isinstance(theirs[key], np.ndarray) else theirs[key]
-        if not (
-            a == b or (a != a and b != b) or math.isclose(a, b, rel_tol=1e-6 if isinstance(a, np.float32) else 1e-9)
-        ):
-            return False
-    return True

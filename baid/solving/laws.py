@@ -1,7 +1,9 @@
 """One face for all that a rule can return. Parameters are numbers, or arrays that broadcast together."""
 
+import copy
 import math
 from collections.abc import Hashable, Iterator, Mapping
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -103,7 +105,7 @@ class Scipy(Law):
         self.discrete = any(kind.__name__ == "DiscreteDistribution" for kind in type(distribution).__mro__)
         self._table: Quantile | None = None
 
-    @property
+    @cached_property
     def parameters(self) -> Mapping[Hashable, Any]:  # type: ignore[override]
         return {share: self._exact(np.array(share)) for share in (0.03, 0.5, 0.9)} | {"mean": self.distribution.mean()}
 
@@ -229,11 +231,25 @@ class Frozen(Scipy):
         return self.given.get("loc", 0.0) + np.where(scale > 0, scale, np.nan) * standard
 
 
+def detached(result: Any) -> Any:
+    """A rule's result with arrays of its own, in case the rule writes into them again."""
+    if isinstance(result, np.ndarray):
+        return np.array(result)
+    if isinstance(result, dict):
+        return {key: detached(value) for key, value in result.items()}
+    if isinstance(result, Dirichlet):
+        return Dirichlet(detached(result.weights))
+    if hasattr(result, "kwds"):
+        result = copy.copy(result)
+        result.args, result.kwds = tuple(map(detached, result.args)), detached(result.kwds)
+    return result
+
+
 def law_of(result: Any) -> Law:
-    if isinstance(result, float | int | str | np.ndarray):
+    if isinstance(result, (float, int, str, np.ndarray)):
         return Point(result)
-    if isinstance(result, Mapping):
-        return Listed(result)
+    if isinstance(result, (dict, Mapping)):
+        return Listed(dict(result))  # the rule may fill the same dict again
     if isinstance(result, Dirichlet):
         return Unsure(result.weights)
     if hasattr(result, "ppf"):

@@ -1,12 +1,15 @@
 """A rule must give the same result for the same values. One that does not would be tabulated wrongly."""
 
+import pickle
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
+from baid.model.beliefs import Dirichlet
 from baid.solving.laws import Law, Point, Scipy
+from baid.solving.reach import Generator
 
 Result = TypeVar("Result")
 
@@ -16,19 +19,56 @@ FAULT = (
 )
 
 
-def draws_globally(call: Callable[[], Result]) -> tuple[Result, bool]:
-    """The call's result, and whether it drew from a shared generator. That must show thrice, as another thread may."""
+def draws(call: Callable[[], Result], own: Sequence[Generator], shared: bool) -> tuple[Result, bool]:
+    """The call's result, and whether it drew from one of those generators or, if asked, from a `shared` one.
+
+    That must show thrice, as another thread may draw too.
+    """
+
+    def state() -> tuple[Any, ...]:
+        return shared and _global_state(), *map(_state, own)
+
     for _ in range(3):
-        before, result = _global_state(), call()
-        if _global_state() == before:
+        before, result = state(), call()
+        if state() == before:
             return result, False
     return result, True
+
+
+def _state(generator: Generator) -> object:
+    if isinstance(generator, random.Random):
+        return generator.getstate()
+    if isinstance(generator, np.random.RandomState):
+        return pickle.dumps(generator.get_state(legacy=False))
+    return pickle.dumps(generator.bit_generator.state)
 
 
 def _global_state() -> tuple[Any, ...]:
     """Enough to tell whether NumPy's or Python's shared generator has been drawn from. SciPy's `rvs` uses NumPy's."""
     state: Any = np.random.get_state(legacy=False)["state"]  # noqa: NPY002
     return (state["pos"], state["key"][0]) if "key" in state else str(state), random.getstate()
+
+
+def overlap(first: Any, second: Any) -> bool:
+    """Whether two results of a rule are held in the same dict, or in the same array that it can write into."""
+    if isinstance(first, np.ndarray):
+        return first.flags.writeable and isinstance(second, np.ndarray) and np.may_share_memory(first, second)
+    return (first is second and isinstance(first, dict)) or any(map(overlap, _held(first), _held(second)))
+
+
+def _held(result: Any) -> Iterable[Any]:
+    if isinstance(result, dict):
+        return result.values()
+    if isinstance(result, Dirichlet):
+        return result.weights.values()
+    return (*result.args, *result.kwds.values()) if hasattr(result, "kwds") else ()
+
+
+def identical(first: Law, second: Law) -> bool:
+    ours, theirs = first.parameters, second.parameters
+    return ours.keys() == theirs.keys() and all(
+        np.all((value == theirs[key]) | (value != value)) for key, value in ours.items()
+    )
 
 
 def repeats(call: Callable[[int], Law], same: Callable[[Law, Law], bool], chance: bool) -> bool:

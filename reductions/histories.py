@@ -253,7 +253,7 @@ class Controller:
                 taken = Array(dims, 1.0 * (picks[first, None] == np.arange(options)))
                 potentials.append(Table(decision, taken, stage.allowed))
                 after, sizes[state_of(decision)] = state_of(decision), len(first)
-        return potentials[::-1], sizes
+        return potentials[::-1], dict(reversed(sizes.items()))
 
     def _reached(self, given: Env, free: Collection[Dim]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each stage, the picks of the states that are reached, and which follow them: -1 after other options."""

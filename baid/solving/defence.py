@@ -50,7 +50,8 @@ def _too_long(name: Dim, amount: str) -> LimitError:
     return LimitError(
         f"To choose {name!r} she must remember the game so far, and {amount} are too many. If he moves more than "
         "once, solve with redraw=True, so that his early moves tell her nothing about his later ones. Or build the "
-        "diagram with recall=False, so that each decision sees only what it observes. More memory= allows a round or two more."
+        "diagram with recall=False, so that each decision sees only what it observes. More memory= allows a "
+        "round or two more."
     )
 
 

@@ -14,7 +14,7 @@ Worth = Callable[[np.ndarray], np.ndarray]
 
 _ROUGH, _ALL = 1024, 2**30  # types or draws
 _STEPS = np.array([1 / 16, 1 / 4, 1 / 2, 1, 2])[:, None]  # of a Newton step
-_WIDE = 64  # amounts, beyond which an evolution strategy has too few turns to learn how they vary together
+_WIDE = 128  # amounts, beyond which an evolution strategy has too few turns to learn how they vary together
 
 
 def best_few(points: np.ndarray, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -133,7 +133,8 @@ def _adapt(worth: Worth, space: Shares, x: np.ndarray, spread: float, turns: int
     """
     width, rows = x.shape
     wide = width > _WIDE
-    size = 16 + 2 * min(width, _WIDE) if turns > 12 else 8 + min(width, _WIDE)
+    counted = _WIDE // 2 if wide else width
+    size = 16 + 2 * counted if turns > 12 else 8 + counted
     weights = math.log(size / 2 + 0.5) - np.log(np.arange(1, size // 2 + 1))
     weights /= weights.sum()
     mass = 1 / (weights @ weights)

@@ -128,11 +128,11 @@ def test_the_horizon_changes_no_observation_and_no_value(lag, monkeypatch):
 def test_a_wide_budget_is_shared_out_with_no_matrix_decomposed(monkeypatch):
     for name in "eigh", "pinv", "svd":
         monkeypatch.delattr(np.linalg, name)
-    weights = {f"item{i}": weight for i, weight in enumerate(np.linspace(1, 3, 80))}
+    weights = {f"item{i}": weight for i, weight in enumerate(np.linspace(1, 3, 130))}
     game = baid.Diagram()
-    game.defender.decision("spend", baid.Budget(list(weights), 80))
+    game.defender.decision("spend", baid.Budget(list(weights), 130))
     game.defender.utility(lambda spend: sum(weight * np.sqrt(spend[item]) for item, weight in weights.items()))
-    best = math.sqrt(80 * sum(weight**2 for weight in weights.values()))
+    best = math.sqrt(130 * sum(weight**2 for weight in weights.values()))
     assert game.solve(rng=0, n_jobs=1).expected_utility.value == pytest.approx(best, rel=1e-8)
 
 

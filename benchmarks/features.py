@@ -26,6 +26,7 @@ def row(feature, sizes, work, prepare=lambda size: size):
 def solving():
     families = {
         "nodes: hosts": (models.network, HOSTS),
+        "continuous nodes": (models.river, (8, 20, 200)),
         "options, each side": (models.routes, (8, 30, 300)),
         "moves, each side": (models.relay, (3, 10, 100)),
         "uncertain quantities": (models.motives, (5, 50, 500)),

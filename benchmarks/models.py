@@ -95,3 +95,19 @@ def motives(count):
     A.utility(lambda guard, target: -0.3 * (guard == target))
     D.utility(lambda guard, target: -(1 + target) * (guard != target))
     return game
+
+
+def river(reaches):
+    """Many continuous nodes: a spill thins out as it runs down a river, and harms each town on the way."""
+    game = baid.Diagram()
+    D, A = game.defender, game.attacker
+    A.uncertain("spite", stats.lognorm(0.5))
+    D.decision("booms", range(3))
+    A.decision("spill", [0, 1], observes=["booms"])
+    game.derived("level0", lambda booms, spill: spill / (1 + booms))
+    for i in range(1, reaches):
+        game.chance(f"level{i}", lambda above: stats.norm(0.9 * above, 0.1), parents=[f"level{i - 1}"])
+        D.utility(lambda level: -level, [f"level{i}"])
+    D.utility(lambda booms: -booms, name="cost")
+    A.utility(lambda level0, spill, spite: spite * level0 - 0.5 * spill)
+    return game

@@ -22,7 +22,7 @@ from reductions.potentials import Factor, Potential, scope
 
 _WORK = 1e8  # multiplications that a sampled answer may take, unless that leaves too few draws
 _MOST_DRAWS, _FEW_DRAWS, _FEWEST_DRAWS = 2**17, 2**10, 2**8
-_MOST_EXACT = 2e10
+_MOST_EXACT, _MOST_ASKED = 3e9, 2e10  # that are summed where draws are far cheaper: by "auto", and by another method
 
 
 def not_finite(name: str) -> ModelError:
@@ -149,7 +149,7 @@ def draws_all(outcome: Outcome, problem: Problem, env: Env) -> bool:
         return True
     planned = plan(problem, {**env, **sample(problem, 0, _FEW_DRAWS, GROUPS)})
     drawn = plan(problem, {**env, **sample(problem, 0, _FEW_DRAWS, GROUPS, True)}, True)
-    return planned.cost > max(_MOST_EXACT, 64 * drawn.cost)
+    return planned.cost > max(_MOST_EXACT if outcome.solver.method == "auto" else _MOST_ASKED, 64 * drawn.cost)
 
 
 def measure(

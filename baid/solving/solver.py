@@ -78,7 +78,8 @@ class Solver:
         potentials = self.game.uniform | {potential.node: potential for potential in world.potentials}
         long = len(self.game.structure.decisions) > _LONG
         roots = world.roots if groups == 1 else (Axis.REPLICATE,)
-        return View(world.sizes, potentials.values(), world.utilities, roots, release, fold, world.sampled, long)
+        settings = {"sampled": world.sampled, "long": long, "patient": self.method != "auto"}
+        return View(world.sizes, potentials.values(), world.utilities, roots, release, fold, **settings)
 
     def past(self, potentials: Mapping[Dim, Potential], sizes: Mapping[Dim, int]) -> Past | None:
         """Chains draw every node, so `method="aps"` has no use for it."""

@@ -266,7 +266,7 @@ class Solution:
 
     def certainty_equivalent(self, utility: ConstantRiskAversion | None = None) -> Estimate:
         """The sure amount that is worth as much as the advice, by `utility` or the one that the diagram states."""
-        return money.required(self._study.structure, utility).certainty_equivalent(self.expected_utility)
+        return money.required(money.stated(self._study.structure), utility).certainty_equivalent(self.expected_utility)
 
     @_worked
     def breakdown(self, /, **given: Any) -> Amounts:

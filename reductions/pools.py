@@ -1,5 +1,6 @@
 """Threads and forked processes. Neither is sent its work, so both start in milliseconds, which joblib's do not."""
 
+import gc
 import os
 import signal
 import sys
@@ -61,6 +62,7 @@ def _inherit(task: Callable[[int], Any]) -> None:
         os._exit(1)
 
     _inherited["task"] = task
+    gc.freeze()  # a collection would write to every inherited object, and so copy its page
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback of its own
     threading.Thread(target=follow_parent, daemon=True).start()
 

@@ -1,6 +1,7 @@
 """A seed fixes every bit, however the work is shared out."""
 
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -61,6 +62,12 @@ def test_cuts_cover_everything_once(count, most):
     pieces = [range(count)[cut] for cut in workers.cuts(count, most)]
     assert [number for piece in pieces for number in piece] == list(range(count))
     assert all(0 < len(piece) <= most for piece in pieces)
+
+
+def test_a_scenario_comes_back_without_its_diagram():
+    """Lambdas would not pickle."""
+    [point] = airport.game.solve(64, 0).sweep("risk", [0.1])
+    assert pickle.loads(pickle.dumps(point)) == point
 
 
 def test_no_fork_beside_another_thread():

@@ -89,10 +89,10 @@ def stated(structure: Structure) -> ConstantRiskAversion | None:
     return functions[0].utility if len(functions) == 1 or not any(f.utility.aversion for f in functions) else None
 
 
-def required(structure: Structure, utility: ConstantRiskAversion | None) -> ConstantRiskAversion:
+def required(known: ConstantRiskAversion | None, utility: ConstantRiskAversion | None) -> ConstantRiskAversion:
     if utility is not None and not isinstance(utility, ConstantRiskAversion):
         raise TypeError(f"utility must be baid.RiskNeutral() or baid.ConstantRiskAversion(...), not {utility!r}.")
-    if found := utility or stated(structure):
+    if found := utility or known:
         return found
     raise ModelError(
         "The diagram does not say how her utility follows from money. Pass the function, such as baid.RiskNeutral(), "

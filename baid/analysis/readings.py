@@ -8,7 +8,6 @@ import numpy as np
 from baid.analysis import money
 from baid.analysis.money import ConstantRiskAversion
 from baid.model.nodes import DEFENDER
-from baid.model.structure import Structure
 from baid.solving.answers import Estimate
 from baid.solving.outcome import Outcome
 from baid.solving.queries import Query
@@ -97,18 +96,18 @@ class Gain(Estimate):
     """A paired difference between two expected utilities."""
 
     _sides: tuple[Reading, Reading]
-    _structures: tuple[Structure, Structure]
+    _stated: list[ConstantRiskAversion | None]  # not the diagrams, since a worker sends this back
 
     @classmethod
     def between(cls, new: Worth, old: Worth) -> "Gain":
         gain = cls(*new.reading.less(old.reading))
         gain._sides = new.reading, old.reading
-        gain._structures = new.outcome.game.structure, old.outcome.game.structure
+        gain._stated = [money.stated(side.outcome.game.structure) for side in (new, old)]
         return gain
 
     def in_money(self, utility: ConstantRiskAversion | None = None) -> Estimate:
         """The difference between the two certainty equivalents: the most that she should pay for the change."""
-        functions = [money.required(structure, utility) for structure in self._structures]
+        functions = [money.required(known, utility) for known in self._stated]
         new, old = (side.estimate.value for side in self._sides)
         error = self._sides[0].less(self._sides[1], (1 / functions[0].slope(new), 1 / functions[1].slope(old))).stderr
         if self == (0, 0) and functions[0] == functions[1]:

@@ -29,7 +29,7 @@ class Score(Estimate):
     _outcome: Outcome
 
     def certainty_equivalent(self, utility: ConstantRiskAversion | None = None) -> Estimate:
-        return money.required(self._outcome.game.structure, utility).certainty_equivalent(self)
+        return money.required(money.stated(self._outcome.game.structure), utility).certainty_equivalent(self)
 
     def decide(self, decision: str, /, **given: Any) -> Any:
         """Her best option at a decision that the policy left out."""

@@ -50,6 +50,7 @@ def test_by_default_every_core_is_used():
     assert len(threads) > min(1, joblib.cpu_count() - 1)
 
 
+@pytest.mark.filterwarnings("ignore:os.fork")  # an old loky forks to start a process, and JAX objects
 def test_processes_do_not_change_a_bit():
     with joblib.parallel_config(backend="loky", n_jobs=2):
         apart = airport.game.solve(types=2**17, rng=5)

@@ -13,7 +13,8 @@ from baid.solving.solver import Solved, Solver, Walk, World, own_steps
 from baid.solving.types import Types
 from reductions import room
 from reductions.arrays import Axis, Dim, Dims
-from reductions.histories import Controller, Explorer, Stage, stages
+from reductions.controller import Controller
+from reductions.histories import Explorer, Stage, stages
 from reductions.potentials import Potential, scope, shape
 
 _MOST_WORK = 2**30  # cells that are expanded in all

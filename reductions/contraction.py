@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,8 @@ from opt_einsum import paths
 
 from reductions.arrays import ONE, Array, Dim, Dims, apply, layout
 
-MOST_CELLS = 2**512  # counts stop here, so that they fit in a float
+_MOST_CELLS = 2**512  # counts stop here, so that they fit in a float
+_HOPELESS = 2**64  # cells in one operand, past which no order can help
 _HUB = 16  # operands
 _BLAS_WORK = 256  # a matrix product with fewer multiplications is not worth a BLAS call of its own
 
@@ -25,6 +26,10 @@ class Order(NamedTuple):
     widest: Dims  # the axes of that array
 
 
+def cells_in(sizes: Mapping[Dim, int], dims: Collection[Dim]) -> int:
+    return min(math.prod(sizes[dim] for dim in dims), _MOST_CELLS)
+
+
 def order(operands: Sequence[Dims], keep: Collection[Dim], sizes: Mapping[Dim, int]) -> Order:
     dims = dict.fromkeys(dim for operand in operands for dim in operand)
     return _order(tuple(operands), frozenset(dim for dim in dims if dim in keep), tuple((d, sizes[d]) for d in dims))
@@ -34,17 +39,14 @@ def order(operands: Sequence[Dims], keep: Collection[Dim], sizes: Mapping[Dim, i
 def _order(operands: tuple[Dims, ...], keep: frozenset[Dim], lengths: tuple[tuple[Dim, int], ...]) -> Order:
     sizes = dict(lengths)
     number = {dim: i for i, dim in enumerate(sizes)}  # integers hash alike in every process, so the order repeats
-
-    def cells(dims: Collection[Dim]) -> int:
-        return min(math.prod(sizes[dim] for dim in dims), MOST_CELLS)
-
+    cells = partial(cells_in, sizes)
     search = paths.optimal if len(operands) <= 4 else paths.greedy
     uses = Counter(dim for operand in operands for dim in operand)
     # An axis that runs through a long chain, as his type does, favours no order and makes the search quadratic.
     hubs = {dim for dim, count in uses.items() if count > max(_HUB, len(operands) / 8)}
     numbered = [frozenset(number[dim] for dim in operand if dim not in hubs) for operand in operands]
     path = [tuple(range(len(operands)))]
-    if len(operands) > 2 and max(map(cells, operands)) < MOST_CELLS**0.125:  # or else no order can help
+    if len(operands) > 2 and max(map(cells, operands)) < _HOPELESS:
         path = search(numbered, frozenset(number[dim] for dim in keep - hubs), {number[d]: n for d, n in lengths})
     arrays, waiting, steps, cost = list(operands), list(range(len(operands))), [], 0
     for group in path:

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from reductions.arrays import Axis, Dim, Dims, Env, layout
-from reductions.contraction import MOST_CELLS, order
+from reductions.contraction import cells_in, order
 from reductions.potentials import Factor, Potential, scope
 
 _WIDE = 256  # states
@@ -107,9 +107,7 @@ def _plan(problem: Problem, env: Env, draw_all: bool) -> Plan:
     def dims_of(names: Dims) -> Dims:
         return scope(*(axes.get(name, (name,)) for name in names))
 
-    def cells(dims: Dims) -> int:
-        return min(math.prod(sizes[dim] for dim in dims), MOST_CELLS)
-
+    cells = partial(cells_in, sizes)
     noise = scope(axes.get(Axis.SEED, ()), axes.get(Axis.DRAW, ()), dims_of((Axis.TYPE,)) if typed else ())
     factors: dict[int, Dims] = {}
     arrays: list[Dims] = [()]

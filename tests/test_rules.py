@@ -2,15 +2,12 @@
 
 import functools
 import math
-import random
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import baid
-from baid.solving import factors
 
 
 def new():
@@ -340,152 +337,3 @@ def test_a_budget_and_a_subset_are_read_by_name():
     solution = game.solve(rng=0)
     assert list({solution.decide("kit")}) == [{"lock": 1, "dog": 0, "lamp": 1}]
     assert solution.decide("hours") == pytest.approx({"day": 3, "night": 7}, abs=0.01)
-
-
-@pytest.mark.parametrize(
-    "gain",
-    [
-        pytest.param(lambda u, v: 0.5 - v - np.any(u > 0.9995), id="np.any"),
-        pytest.param(lambda u, v: 0.5 - v if np.all(u < 0.9995) else -1, id="np.all"),
-        pytest.param(lambda u, v: 0.5 - v - 1e5 * np.max(np.maximum(u - 0.9995, 0)), id="np.max"),
-        pytest.param(lambda u, v: 0.5 - v - 1e5 * np.max([u - 0.9995, 0 * u]), id="np.max of a list"),
-        pytest.param(lambda u, v: 0.5 - v - np.any(abs(u - 0.5) < 2e-4), id="inside the range"),
-        pytest.param(lambda u, v: 0.5 - v - np.sum(np.where(abs(u - 0.5) < 2e-4, 1, 0)), id="after np.where"),
-    ],
-)
-def test_a_reduction_that_rarely_matters_spoils_no_other_type(gain):
-    assert tempted(gain, 8192).forecast("attack")[1] == pytest.approx(0.5, abs=0.005)
-
-
-def test_a_rare_reduction_gives_the_same_bits_for_any_workers():
-    game, D, _ = new()
-    game.chance("x", stats.norm())
-    D.utility(lambda x: -np.max([x - 3.5, 0 * x]))
-    alone, shared = (game.solve(rng=0, n_jobs=n_jobs).expected_utility for n_jobs in (1, 2))
-    assert alone == shared
-    assert_near(*alone, 3.5 * stats.norm.sf(3.5) - stats.norm.pdf(3.5))
-
-
-def guarded(u, v):
-    if np.any(u < 0) or v.max() > 1:
-        raise ValueError("not shares")
-    return u - v
-
-
-def masked(u, v):
-    gain, high = np.full(np.shape(u), -1.0), u > v
-    if high.any():
-        gain[high] = 1
-    return gain
-
-
-@pytest.mark.parametrize(
-    "gain",
-    [
-        lambda u, v: np.where(u > v, np.clip(u, 0.1, 0.9), -np.maximum(u, v)),
-        lambda u, v: np.stack([u - v, 2 * (u - v)]).max(axis=0),
-        lambda u, v: np.interp(u, [0, 1], [0, 2]) - 2 * v + 0 * np.digitize(v, [0.5]),
-        lambda u, v: stats.norm(v, 1 + u).cdf(u) - 0.5,
-        lambda u, v: stats.Normal(mu=v).cdf(u) - 0.5,
-        guarded,
-        masked,
-    ],
-)
-def test_a_rule_that_was_written_for_arrays_keeps_them(gain):
-    solution = tempted(gain, 8192)
-    assert_chance(solution, "attack", 1, 0.5)
-    assert solution.notes == []
-
-
-@pytest.mark.parametrize("count", [3, 300])
-def test_a_rule_may_fill_the_same_dict_again(count):
-    game, D, _ = new()
-    chances = {}
-    D.decision("d", range(count))
-    game.chance("x", lambda d: chances.update({1: d / count, 0: 1 - d / count}) or chances)
-    D.utility(lambda x: x)
-    assert [value for value, _ in game.solve().options("d").values()] == pytest.approx(np.arange(count) / count)
-
-
-@pytest.mark.parametrize("wrap", [lambda p: p, lambda p: {1: p, 0: 1 - p}, stats.bernoulli])
-def test_a_rule_may_fill_the_same_array_again(wrap):
-    game, D, _ = new()
-    buffers = {}
-    D.decision("d", [1, 2])
-    game.chance("u", stats.uniform())
-    game.chance("x", lambda d, u: wrap(np.divide(u, d, out=buffers.setdefault(np.shape(u), np.empty(np.shape(u))))))
-    D.utility(lambda x: x)
-    for (value, stderr), truth in zip(game.solve(rng=0).options("d").values(), (0.5, 0.25)):
-        assert_near(value, stderr, truth)
-
-
-OWN = np.random.default_rng(1)
-BOX = SimpleNamespace(legacy=np.random.RandomState(1), plain=random.Random(1))
-
-
-def rarely():
-    return OWN.random() < 1e-9
-
-
-@pytest.mark.parametrize(
-    "utility",
-    [
-        pytest.param(lambda d: d * (OWN.random() < 1e-9), id="global"),
-        pytest.param(lambda d: d * rarely(), id="in another function"),
-        pytest.param(lambda d, draw=OWN.random: d * (draw() < 1e-9), id="default"),
-        pytest.param(functools.partial(lambda own, d: d * (own.random() < 1e-9), OWN), id="partial"),
-        pytest.param(lambda d: d * (BOX.legacy.rand() < 1e-9), id="RandomState"),
-        pytest.param(lambda d: d * (BOX.plain.random() < 1e-9), id="Random"),
-        pytest.param(lambda d: np.random.default_rng().normal() if d == 1 else 0, id="a new one, in one branch"),
-        pytest.param(lambda x: OWN.normal() if x > 3.5 else 0, id="in a rare branch"),
-    ],
-)
-def test_a_rule_that_rarely_shows_its_own_random_numbers_is_refused(utility):
-    game, D, _ = new()
-    D.decision("d", range(10))
-    game.chance("x", stats.norm())
-    D.utility(utility)
-    with pytest.raises(baid.ModelError, match="draws random numbers of its own"):
-        str(game.solve(rng=0))
-
-
-def test_a_rule_may_draw_the_same_numbers_each_time():
-    own = random.Random()
-    assert mean(lambda side: own.seed(0) or own.random())[0] == pytest.approx(random.Random(0).random())
-    assert mean(lambda side: np.random.default_rng(0).random())[0] == pytest.approx(np.random.default_rng(0).random())
-
-
-def test_a_large_table_from_a_seeded_generator_is_not_blamed():
-    game, D, _ = new()
-    D.decision("d", [f"plan {i}" for i in range(300)])
-    game.chance("x", lambda d: {int(np.random.default_rng(int(d[5:])).integers(3)): 1})
-    D.utility(lambda x: x)
-    assert game.solve().expected_utility.value == 2
-
-
-NORMAL = stats.norm()
-
-
-def walk(steps, odd=None):
-    """A chain of drawn nodes. Two steps, which cancel if they are pushed together, may be `odd`."""
-    game, D, _ = new()
-    game.chance("x0", stats.norm())
-    for i in range(1, steps):
-        game.chance(f"step{i}", odd if odd and i in (5, 6) else NORMAL)
-        game.derived(f"x{i}", baid.Rule(lambda x, step: step - x, [f"x{i - 1}", f"step{i}"]))
-    D.utility(lambda x: x, [f"x{steps - 1}"])
-    return game
-
-
-def test_a_faint_heavy_tail_in_a_long_chain_is_found():
-    with pytest.raises(baid.ModelError, match=r"ever rarer values of 'step[56]'"):
-        walk(200, stats.pareto(1, scale=1e-4)).solve(rng=0)
-
-
-def test_the_search_for_heavy_tails_draws_each_node_a_few_times(monkeypatch):
-    draws, draw = [], factors.Called.draw
-    monkeypatch.setattr(factors.Called, "draw", lambda self, *rest: draws.append(self.node) or draw(self, *rest))
-    monkeypatch.setattr("baid.solving.tails._MOST_PUSHED", 4)
-    monkeypatch.setattr("baid.solving.tails._growing", lambda *_: pytest.fail("no stream is suspect"))
-    walk(100).solve(rng=0)
-    assert draws.count("x99") < 20

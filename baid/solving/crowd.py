@@ -105,7 +105,8 @@ class Crowd:
     def recounted(self, game: Game) -> "Crowd":
         """A live crowd, merged into the classes that another game's rules of hers cannot tell apart."""
         crowd = copy.copy(self)
-        crowd.game, crowd.lasting, crowd.census = game, True, _census(game, self.types, self.strategies, self.shown)
+        crowd.game, crowd.lasting = game, True
+        crowd.census = _census(game, self.types, self.types.shares(), self.strategies, self.shown)
         return crowd
 
     def _joined(self, parts: list[Census]) -> Census:
@@ -206,13 +207,16 @@ class _Job(NamedTuple):
                 batch.shed()
         solved, shares = batch.advance(stops[-1], foreseen), batch.types.shares()
         tallies = {name: _tally(found, shares, batch.types.start == 0) for name, found in solved.items()}
-        census = _census(self.game, batch.types, batch.strategies, self.shown) if final and self.lasting else None
+        counted = final and self.lasting
+        census = _census(self.game, batch.types, shares, batch.strategies, self.shown) if counted else None
         if stays and not (self.batching.live or batch.types.count == self.types.count):
             batch.shed()
         return batch if stays else None, tallies, census
 
 
-def _census(game: Game, types: Types, moves: Mapping[str, Potential], shown: tuple[str, ...]) -> Census | None:
+def _census(
+    game: Game, types: Types, shares: Array, moves: Mapping[str, Potential], shown: tuple[str, ...]
+) -> Census | None:
     """None, unless all that tells types apart is a table."""
     events = [event for event in game.events[DEFENDER].values() if event.typed]
     payoffs = {i: payoff for i, payoff in enumerate(game.payoffs[DEFENDER]) if payoff.rule.typed}
@@ -224,7 +228,7 @@ def _census(game: Game, types: Types, moves: Mapping[str, Potential], shown: tup
     tables |= {event.node: event.distribution({}, types) for event in events}
     tables |= {name: _Quantity(name, types).make() for name in shown}
     tables |= {i: payoff.rule.numbers({}, types) for i, payoff in payoffs.items()}
-    return Census(tables, types.shares().data).merged()
+    return Census(tables, shares.data).merged()
 
 
 def _tally(solved: Solved, shares: Array, first: bool) -> Tally | None:

@@ -19,6 +19,7 @@ from reductions.potentials import Potential, scope, shape
 
 _MOST_WORK = 2**30  # cells that are expanded in all
 _NOTICEABLE, _MARGIN = 2**25, 4.5
+_STORES = 2.7  # of `room.for_store()`, for the histories of one decision; the rest is for those before it
 _FOR_A_ROW = 32  # cells that merging a history is worth
 _HOPELESS = 1e16  # histories, before any are merged
 _FEW_TYPES = 16  # among whom so many histories lead to the same belief that even a long game may fit
@@ -114,7 +115,7 @@ def _by_histories(world: World, plan: list[Stage], seen: Mapping[Dim, Dims]) -> 
             count = len(rows) * min((turn + later) / turn, 1e3) ** min(power, 50)
             total += count * explorer.cells(step)
             held = count * explorer.held(ahead[later - 1], step) if later else 0
-            if total > _MOST_WORK or held * (_MARGIN if judged and later > 1 else 1) > 2.7 * room.for_store():
+            if total > _MOST_WORK or held * (_MARGIN if judged and later > 1 else 1) > _STORES * room.for_store():
                 raise _too_long(step.decision, f"the {count:,.0f} or so histories that differ for her")
         work += due
         if not (found := explorer.advance(stage, rows)):

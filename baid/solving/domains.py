@@ -17,7 +17,10 @@ from reductions.spaces import Bundles, Continuum, Numbered, Shares, Space
 
 @dataclass(frozen=True, eq=False)
 class Domain:
-    """Finite `states`, held by position; or amounts for `items`; or else one number. `whole` numbers are ints."""
+    """Finite `states`, held by position; or amounts for `items`; or else one number.
+
+    `whole` numbers are ints. A rule that was whole in every trial may yet give a fraction, which is kept as it is.
+    """
 
     states: tuple[Hashable, ...] | None = None
     items: tuple[str, ...] | None = None
@@ -57,14 +60,19 @@ class Domain:
         """One value, as users see it."""
         if self.states is not None:
             return self.states[int(held)]
-        kind = int if self.whole else float
-        return kind(held) if self.items is None else Allocation(zip(self.items, map(kind, held)))
+        if self.items is None:
+            return int(held) if self.whole and float(held).is_integer() else float(held)
+        return Allocation(zip(self.items, map(int if self.whole else float, held)))
 
     def array(self, held: np.ndarray) -> np.ndarray:
         """Many values, with any items along the first axis."""
         if self.states is not None:
             return self.column[held]
-        return held.astype(int) if self.whole else held
+        if not self.whole:
+            return held
+        with np.errstate(invalid="ignore"):
+            counts = held.astype(int)
+        return counts if self.items or (counts == held).all() else held
 
     def decode_all(self, held: np.ndarray) -> Any:
         """Many values: an array, or a dict of arrays for a domain with items."""

@@ -3,7 +3,8 @@
 import copy
 import math
 from collections.abc import Hashable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -15,13 +16,19 @@ from baid.solving.quantiles import WORTH_A_TABLE, Quantile, tabulated
 
 _MOST_SUPPORT = 2048  # a discrete distribution with more values is drawn, not summed
 _ATOM = 1e30  # the density of a value that has a probability of its own, beside values that have none
+_ROUNDING = 1e-13  # the share by which a count plus its `loc` may miss the value that it stands for
 
 
 class Law:
     """A distribution. `parameters` pin it down, so that two calls of a rule can be compared."""
 
     parameters: Mapping[Hashable, Any]
-    discrete = True
+    loc: Any = 0  # what SciPy adds to a discrete distribution's counts
+
+    @property
+    def whole(self) -> bool:
+        """Whether all the values that `states` does not list are whole numbers."""
+        return True
 
     @property
     def cost(self) -> float:
@@ -109,28 +116,38 @@ class Scipy(Law):
     def parameters(self) -> Mapping[Hashable, Any]:  # type: ignore[override]
         return {share: self._exact(np.array(share)) for share in (0.03, 0.5, 0.9)} | {"mean": self.distribution.mean()}
 
+    @property
+    def whole(self) -> bool:
+        return self.discrete and not np.any(np.mod(self.loc, 1))
+
     def states(self) -> list[Hashable] | None:
-        if not self.discrete:
+        counts = self._counts() if self.discrete else None
+        if counts is None or (locs := np.unique(self.loc)).size * counts.size > max(counts.size, _MOST_SUPPORT):
             return None
+        return np.unique(np.add.outer(locs if np.any(locs % 1) else locs.astype(int), counts)).tolist()
+
+    def _counts(self) -> np.ndarray | None:
+        """The values of a discrete distribution before `loc` is added, or None if they are too many to list."""
         low, high = (bound(ends) for bound, ends in zip((np.fmin.reduce, np.fmax.reduce), self._support()))
         if math.isnan(high - low):
-            return []
-        if high - low >= _MOST_SUPPORT:
-            return None
-        first = float(low) if low % 1 else int(low)
-        return [first + i for i in range(int(high - low) + 1)]
+            return np.zeros(0, int)
+        return None if high - low >= _MOST_SUPPORT else np.arange(round(low), round(high) + 1)
 
     @property
     def cost(self) -> float:
         return 30.0 if self._fixed() else 500.0
 
     def _support(self) -> Iterator[np.ndarray]:
-        return (np.ravel(end).astype(float) for end in self.distribution.support())
+        return (np.ravel(end - self.loc).astype(float) for end in self.distribution.support())
 
     def probabilities(self, states: tuple[Hashable, ...]) -> Iterator[tuple[Hashable, Any]]:
         if not self.discrete:
             raise TypeError("a continuous distribution, which has no list of states")
         numbers = [state for state in states if isinstance(state, Real)]
+        if not self.whole:  # of two states that only rounding parts, such as 0.14 + 1 and 1.14, one has the probability
+            ranked: list[Any] = sorted(numbers)
+            twins = {b for a, b in pairwise(ranked) if b - a <= 4 * _ROUNDING * (abs(b) + np.abs(self.loc).max())}
+            numbers = [state for state in numbers if state not in twins]
         depth = max(np.ndim(value) for value in (0, *self.parameters.values()))
         return zip(numbers, self._pmf(np.array(numbers, float).reshape(-1, *[1] * depth)))
 
@@ -165,6 +182,8 @@ class Frozen(Scipy):
         self.name = type(self.family).__name__.removesuffix("_gen")
         self.shapes = (self.family.shapes or "").replace(",", " ").split()
         self.given = dict(zip([*self.shapes, "loc", "scale"], distribution.args)) | distribution.kwds
+        if self.discrete and "loc" in self.given:
+            self.loc = np.asarray(self.given["loc"])
 
     @property
     def parameters(self) -> Mapping[Hashable, Any]:  # type: ignore[override]
@@ -173,8 +192,6 @@ class Frozen(Scipy):
     def states(self) -> list[Hashable] | None:
         if self.name == "bernoulli" and "loc" not in self.given:
             return [0, 1]
-        if hasattr(self.family, "xk"):
-            return (self.family.xk + self.given.get("loc", 0)).tolist()
         return super().states()
 
     def probabilities(self, states: tuple[Hashable, ...]) -> Iterator[tuple[Hashable, Any]]:
@@ -184,17 +201,29 @@ class Frozen(Scipy):
         return super().probabilities(states)
 
     def _pmf(self, x: np.ndarray) -> Any:
-        if self.name != "binom" or "loc" in self.given:
-            return self.distribution.pmf(x)
+        if "loc" not in self.given:
+            return self._mass(x)
+        counts = self._nearest(x - self.loc)
+        return self._mass(counts) * (np.abs(counts + self.loc - x) <= _ROUNDING * (np.abs(x) + np.abs(self.loc)))
+
+    def _nearest(self, x: np.ndarray) -> np.ndarray:
+        """The counts that are nearest to `x`."""
+        return np.rint(x)
+
+    def _mass(self, x: np.ndarray) -> Any:
+        """The probabilities of counts, before `loc` is added."""
+        by_scipy = partial(self.family.pmf, x, *(self.given[shape] for shape in self.shapes))
+        if self.name != "binom":
+            return by_scipy()
         from scipy.special import binom
 
         n, p = np.asarray(self.given["n"], float), np.asarray(self.given["p"], float)
         if not (p.min() >= 0 and p.max() <= 1 and n.min() >= 0 and (n % 1 == 0).all()):
-            return self.distribution.pmf(x)
+            return by_scipy()
         # The powers are taken before n and x meet, on small arrays, if they stay far from overflow.
         q, inside = np.where(p < 1, 1 - p, 1), (x >= 0) & (x <= n.max()) & (x % 1 == 0)
         if n.max() * np.log(q.min() / 2) < -600:
-            return self.distribution.pmf(x)
+            return by_scipy()
         table = np.where(inside & (x <= n), binom(n, x), 0) * (p / q) ** (x * inside)
         table *= q**n
         np.copyto(table, x == n, where=p == 1)
@@ -218,23 +247,70 @@ class Frozen(Scipy):
         for count in (2**6, 2**10, 2**14, 2**18, 2**22)[: 3 if formula else None] if np.isfinite(low) else ():
             cumulative = np.cumsum(self.family.pmf(low + np.arange(count), *shapes))
             if cumulative[-1] >= u.max():
-                return self.given.get("loc", 0) + low + np.searchsorted(cumulative, u)
+                return self.loc + low + np.searchsorted(cumulative, u)
         if np.isfinite(low) and not formula:
             raise ValueError("the tail of its distribution is too heavy to draw from. Use one with a lighter tail")
         return self._exact(u)
 
     def quantile(self, u: np.ndarray) -> Any:
         if self.discrete:
-            return self._counted(u) if self._fixed() and not hasattr(self.family, "xk") else self._exact(u)
+            return self._counted(u) if self._fixed() else self._exact(u)
         scale = np.asarray(self.given.get("scale", 1.0))
         standard = u if self.name == "uniform" else super().quantile(u)
         return self.given.get("loc", 0.0) + np.where(scale > 0, scale, np.nan) * standard
+
+
+class Tabled(Frozen):
+    """A frozen distribution that is given by a vector: `rv_discrete(values=...)`, or `poisson_binom`."""
+
+    @property
+    def parameters(self) -> Mapping[Hashable, Any]:  # type: ignore[override]
+        return {"loc": self.loc, **dict(zip(self._counts().tolist(), self._masses))}
+
+    def _counts(self) -> np.ndarray:
+        return self.family.xk if hasattr(self.family, "xk") else np.arange(len(self._masses))
+
+    @cached_property
+    def _masses(self) -> np.ndarray:
+        """The probability of each count, along the first axis."""
+        if hasattr(self.family, "xk"):
+            return self.family.pk
+        trials = np.moveaxis(np.asarray(self.given["p"], float), -1, 0)
+        masses = np.zeros((len(trials) + 1, *trials.shape[1:]))
+        masses[0] = np.where(((trials >= 0) & (trials <= 1)).all(0), 1, np.nan)
+        for p in trials:
+            masses[1:], masses[0] = masses[1:] * (1 - p) + masses[:-1] * p, masses[0] * (1 - p)
+        return masses
+
+    @property
+    def whole(self) -> bool:
+        return super().whole and self._counts().dtype.kind != "f"
+
+    def _nearest(self, x: np.ndarray) -> np.ndarray:
+        counts = self._counts()
+        return counts[np.searchsorted((counts[1:] + counts[:-1]) / 2, x)]
+
+    def _mass(self, x: np.ndarray) -> Any:
+        return sum(p * (x == count) for count, p in zip(self._counts(), self._masses))
+
+    def _fixed(self) -> bool:
+        return self._masses.ndim == 1
+
+    def quantile(self, u: np.ndarray) -> Any:
+        *below, total = np.cumsum(self._masses, 0)
+        at = np.searchsorted(below, u * total) if self._fixed() else sum(bound < u * total for bound in below)
+        return np.where(total > 0, self.loc + self._counts()[at], np.nan)
+
+    def mean(self) -> Any:
+        return self.loc + np.tensordot(self._counts(), self._masses, 1)
 
 
 def detached(result: Any) -> Any:
     """A rule's result with arrays of its own, in case the rule writes into them again."""
     if isinstance(result, np.ndarray):
         return np.array(result)
+    if isinstance(result, list):
+        return list(map(detached, result))
     if isinstance(result, dict):
         return {key: detached(value) for key, value in result.items()}
     if isinstance(result, Dirichlet):
@@ -253,7 +329,9 @@ def law_of(result: Any) -> Law:
     if isinstance(result, Dirichlet):
         return Unsure(result.weights)
     if hasattr(result, "ppf"):
-        return Frozen(result if hasattr(result, "dist") else result.freeze())
+        frozen = result if hasattr(result, "dist") else result.freeze()
+        tabled = hasattr(frozen.dist, "xk") or frozen.dist.name == "poisson_binom"
+        return Tabled(frozen) if tabled else Frozen(frozen)
     if hasattr(result, "icdf"):
         return Scipy(result)
     if hasattr(result, "rvs") or not isinstance(result, Hashable):

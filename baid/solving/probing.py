@@ -84,21 +84,24 @@ class Probe:
     def domain(self, tried: Sequence[tuple[CompiledChance, Results]], observed: bool) -> Domain:
         """The states that the rules name. A node is a number if they cannot all have been seen."""
         found: dict[Hashable, None] = {}
-        listable, complete, certain, discrete = True, True, True, True
+        listable, complete, certain, whole = True, True, True, True
         for rule, results in tried:
             certain &= rule.certain
+            # If `loc` takes more values than the finite parents do, it follows a parent that is not finite.
+            locs = np.unique(np.concatenate([[0], *(np.ravel(law.loc) for _, law in results.pieces)]))
+            complete &= len(locs) - 1 <= math.prod(len(column.states or [0]) for column in results.columns)
             # A plain value, as in `bernoulli(p) if raid else 0`, adds nothing new to states that a distribution names.
             pieces = [(law, law.states()) for _, law in results.pieces]
             named = {state for law, states in pieces if not isinstance(law, Point) for state in states or ()}
             for law, states in pieces:
-                listable, discrete = listable and states is not None, discrete and law.discrete
+                listable, whole = listable and states is not None, whole and law.whole
                 complete &= named.issuperset(states or ()) or self._exhaustive(rule)
                 found.update(dict.fromkeys(states or ()))
         kinds = set(map(type, found))
         if not kinds <= {int, float, bool} or (kinds == {bool} and listable):
             return Domain(states=(False, True) if kinds == {bool} else tuple(found))
         numbers: list[Any] = sorted(state for state in found if isinstance(state, Real) and state == state) or [0]
-        whole = discrete and float not in kinds
+        whole &= float not in kinds
         if listable and complete and (observed or not certain or len(found) <= _MOST_VALUES):
             return Domain(states=tuple(numbers))
         # Bins are few and start at 0. One that no play reached is an error later, not a wrong answer.

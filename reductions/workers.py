@@ -2,15 +2,17 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
+from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakSet
 
-from threadpoolctl import ThreadpoolController
+import numpy as np
 
-from reductions import pools, room
+from reductions import blas, forks, pools, room
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -28,22 +30,23 @@ class _Settings(NamedTuple):
     started: float = 0.0
     # Plain Python only slows down on threads. It may read a file or a database, so it forks only if asked to.
     plain: bool = False
+    jobs: WeakSet[Generator[Any, None, None]] | None = None  # the results of `share`, which may still have workers
 
 
 # Workers do not inherit this, so work inside a piece stays on its own core.
 _settings: ContextVar[_Settings] = ContextVar("workers", default=_Settings())  # noqa: B039
 
 
-@cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 @contextmanager
 def working(n_jobs: int | None, progress: bool | None, memory: int, plain: bool) -> Iterator[None]:
-    """Let `share` use workers and show a bar. BLAS keeps to one thread, so that its sums never change order."""
-    with _set(_Settings(n_jobs, progress, time.monotonic(), plain), memory), _controller().limit(limits=1):
-        yield
+    """Let `share` use workers and show a bar. Neither is left afterwards, even if an error cuts a job short."""
+    jobs = WeakSet[Generator[Any, None, None]]()
+    with _set(_Settings(n_jobs, progress, time.monotonic(), plain, jobs), memory):
+        try:
+            yield
+        finally:
+            for job in list(jobs):
+                job.close()
 
 
 @contextmanager
@@ -51,7 +54,8 @@ def _set(settings: _Settings, memory: int) -> Iterator[None]:
     room.warm_up()
     tokens = _settings.set(settings), room.budget.set(memory)
     try:
-        yield
+        with blas.one_thread(), np.errstate(under="ignore"):  # NumPy's default, which a program may have changed
+            yield
     finally:
         _settings.reset(tokens[0])
         room.budget.reset(tokens[1])
@@ -69,20 +73,28 @@ class _Team(NamedTuple):
 
 
 @cache
-def _cores() -> int:
-    from joblib import cpu_count
+def _joblib() -> ModuleType:
+    """Importing joblib sets a variable, which every program that this one starts would inherit."""
+    unset = "KMP_INIT_AT_FORK" not in os.environ
+    import joblib
 
-    return cpu_count()
+    if unset:
+        os.environ.pop("KMP_INIT_AT_FORK", None)
+    return joblib
+
+
+@cache
+def _cores() -> int:
+    return _joblib().cpu_count()
 
 
 def _team(settings: _Settings) -> _Team:
-    from joblib.parallel import ThreadingBackend, get_active_backend
-
-    backend, configured = get_active_backend()
-    chosen = type(backend) is type(get_active_backend(prefer="threads")[0])
+    parallel = _joblib().parallel
+    backend, configured = parallel.get_active_backend()
+    chosen = type(backend) is type(parallel.get_active_backend(prefer="threads")[0])
     n_jobs = settings.n_jobs or configured or (1 if settings.plain and not chosen else -1)
     cores = n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
-    if not chosen or isinstance(backend, ThreadingBackend):
+    if not chosen or isinstance(backend, parallel.ThreadingBackend):
         return _Team("threads" * chosen, cores, cores)
     return _Team("elsewhere", backend.effective_n_jobs(n_jobs), min(cores, _cores()))
 
@@ -100,9 +112,9 @@ def cuts(count: int, most: int) -> list[slice]:
     return [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
 
 
-def _alone(function: Callable[[Item], Result], item: Item, memory: int, home: int | None = None) -> Result:
-    """`home` is the process that sent the work. In any other, BLAS has yet to be held to one thread."""
-    with _set(_Settings(), memory), nullcontext() if home in (None, os.getpid()) else _controller().limit(limits=1):
+def _alone(function: Callable[[Item], Result], item: Item, memory: int) -> Result:
+    pools.check_wanted()
+    with _set(_Settings(), memory):
         return function(item)
 
 
@@ -113,41 +125,74 @@ def share(
 
     `local` work leaves too much behind to send anywhere, and stays on this process's threads.
     """
+    pools.check_wanted()
     if len(items) == 1:
         return iter([function(items[0])])
-    results, progress = _results(function, items, cost, local), _settings.get().progress
-    return results if progress is False else _with_bar(results, len(items), label, progress)
+    settings = _settings.get()
+    results = _results(function, items, cost, local, settings, room.budget.get())
+    if settings.progress is not False:
+        results = _with_bar(results, len(items), label, settings.progress)
+    if settings.jobs is not None:
+        settings.jobs.add(results)
+    return results
 
 
-def _results(function: Callable[[Item], Result], items: Sequence[Item], cost: float, local: bool) -> Iterator[Result]:
-    settings, memory, count = _settings.get(), room.budget.get(), len(items)
+def _results(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    cost: float,
+    local: bool,
+    settings: _Settings,
+    memory: int,
+) -> Generator[Result, None, None]:
+    """Workers are picked when the first result is asked for, so that no thread can start between that and a fork."""
+    count = len(items)
 
     def task(number: int) -> Result:
         return _alone(function, items[number], memory)
 
-    if not local and (size := elsewhere(cost)):
-        from joblib import Parallel, delayed
-
-        # The function, which holds the model, is pickled once for each parcel.
-        pool = Parallel(size, return_as="generator", batch_size=min(_MOST_PARCEL, -(-count // (4 * size))))
-        return pool(delayed(_alone)(function, item, memory, os.getpid()) for item in items)
     least = WORTH_SENDING if time.monotonic() - settings.started < _YOUNG else WORTH_THREADS
-    if settings.n_jobs != 1 and cost >= least and (team := _team(settings)).cores > 1:
-        if not (local or team.backend) and cost >= WORTH_FORKING and pools.can_fork():
-            return pools.on_forks(task, count, min(count, team.cores))
-        if not settings.plain:
-            return pools.on_threads(task, count, min(count, team.cores))
-    return map(task, range(count))
+    team = _team(settings) if settings.n_jobs != 1 and cost >= least else _Team("", 1, 1)
+    if not local and (size := elsewhere(cost)):
+        yield from _sent(function, items, size, memory)
+    elif team.cores > 1 and not (local or team.backend) and cost >= WORTH_FORKING and forks.can_fork():
+        yield from pools.on_forks(task, count, min(count, team.cores))
+    elif team.cores > 1 and not settings.plain:
+        yield from pools.on_threads(task, count, min(count, team.cores))
+    else:
+        yield from map(task, range(count))
 
 
-def _with_bar(results: Any, total: int, label: str, progress: bool | None) -> Iterator[Any]:
+def _sent(function: Callable[[Item], Result], items: Sequence[Item], size: int, memory: int) -> Iterator[Result]:
+    """The results from `size` workers of joblib's. The function, which holds the model, is pickled once a parcel."""
+    import multiprocessing
+
+    joblib, start_method = _joblib(), multiprocessing.get_start_method(allow_none=True)
+    try:
+        pool = joblib.Parallel(size, return_as="generator", batch_size=min(_MOST_PARCEL, -(-len(items) // (4 * size))))
+        yield from pool(joblib.delayed(_alone)(function, item, memory) for item in items)
+    finally:
+        multiprocessing.set_start_method(start_method, force=True)  # joblib fixes it, if the program has not
+
+
+def _with_bar(
+    results: Generator[Result, None, None], total: int, label: str, progress: bool | None
+) -> Generator[Result, None, None]:
     started = time.monotonic()
-    for done, result in enumerate(results, 1):
-        yield result
-        if done < total and (progress or time.monotonic() - started > _BAR_AFTER):
-            from tqdm.auto import tqdm
+    with closing(results):
+        for done, result in enumerate(results, 1):
+            yield result
+            if done < total and (progress or time.monotonic() - started > _BAR_AFTER):
+                yield from _bar()(results, label, total, initial=done, leave=False, disable=False if progress else None)
 
-            class Bar(tqdm):
-                monitor_interval = 0  # its thread would stay, and keep later work from forking
 
-            yield from Bar(results, label, total, initial=done, leave=False, disable=False if progress else None)
+@cache
+def _bar() -> type:
+    from tqdm.auto import tqdm
+    from tqdm.std import TqdmDefaultWriteLock
+
+    class Bar(tqdm):
+        monitor_interval = 0  # its thread would stay, and keep later work from forking
+
+    Bar.set_lock(TqdmDefaultWriteLock.th_lock)  # making tqdm's other lock would fix multiprocessing's start method
+    return Bar

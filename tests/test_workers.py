@@ -1,5 +1,6 @@
 """A seed fixes every bit, however the work is shared out."""
 
+import multiprocessing
 import os
 import pickle
 import subprocess
@@ -8,13 +9,14 @@ import threading
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pytest
-from baid.examples import airport, campaign, ddos, portfolio, sites
+from baid.examples import airport, campaign, ddos, portfolio, sites, spam
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import baid
-from reductions import pools, workers
+from reductions import forks, workers
 
 
 def bits(solution, decision):
@@ -52,8 +54,10 @@ def test_by_default_every_core_is_used():
 
 @pytest.mark.filterwarnings("ignore:os.fork")  # an old loky forks to start a process, and JAX objects
 def test_processes_do_not_change_a_bit():
+    start_method = multiprocessing.get_start_method(allow_none=True)
     with joblib.parallel_config(backend="loky", n_jobs=2):
         apart = airport.game.solve(types=2**17, rng=5)
+    assert multiprocessing.get_start_method(allow_none=True) == start_method
     assert bits(apart, "patrols") == bits(airport.game.solve(types=2**17, rng=5, n_jobs=1), "patrols")
 
 
@@ -71,11 +75,18 @@ def test_a_scenario_comes_back_without_its_diagram():
     assert pickle.loads(pickle.dumps(point)) == point
 
 
+def test_a_program_may_have_numpy_raise_its_errors():
+    with np.errstate(all="raise"):
+        strict = spam.game.solve(64, rng=1).expected_utility
+        assert np.geterr()["under"] == "raise"
+    assert strict == spam.game.solve(64, rng=1).expected_utility
+
+
 def test_no_fork_beside_another_thread():
     done = threading.Event()
     threading.Thread(target=done.wait).start()
     try:
-        assert not pools.can_fork()
+        assert not forks.can_fork()
     finally:
         done.set()
 
@@ -83,12 +94,12 @@ def test_no_fork_beside_another_thread():
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 def test_forks(tmp_path):
     """In a process of its own, since the test runner has threads."""
-    code = f"import test_workers; test_workers.forks({str(tmp_path)!r})"
+    code = f"import test_workers; test_workers.forked({str(tmp_path)!r})"
     ran = subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, capture_output=True, text=True)
     assert (ran.returncode, ran.stderr) == (0, "")
 
 
-def forks(folder):
+def forked(folder):
     home, marks = os.getpid(), Path(folder)
     workers.WORTH_FORKING = workers.WORTH_SENDING = 0
 
@@ -112,9 +123,7 @@ def forks(folder):
     assert agrees(marked("plain", plain=True)) and (marks / "plain").exists()
     assert agrees(marked("killed", lambda: os._exit(1))) and (marks / "killed").exists()
 
-    for thread in set(threading.enumerate()) - {threading.main_thread()}:
-        thread.join()
-    assert pools.can_fork()
+    assert forks.can_fork()
     game = airport.game.replace()
     game.attacker.utility(lambda timing, value: 1 / (value < 0.7) ** 1.0)
     with pytest.raises(baid.ModelError, match=r"gave inf when .*value="):

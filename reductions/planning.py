@@ -152,7 +152,7 @@ def _plan(problem: Problem, env: Env, draw_all: bool) -> Plan:
     # A potential without a table works out all its node's states, however few of them are asked for.
     entire = {p.node for p in problem.potentials if p.cost > 1}
     cut = max(widest, key=lambda dim: (sizes[dim] > 1 and dim not in entire, sizes[dim]), default=None)
-    made = [axes[node] for node in drawn]
+    made = [axes[p.node] for p in problem.potentials if p.node in drawn for _ in range(max(1, p.streams))]
     named = set(problem.nodes)
     made += [dims for dims in (*factors.values(), *scopes) if not named.issuperset(dims)]
     held, shape = sum(cells(dims) for dims in made if cut in dims), {dim: sizes[dim] for dim in widest}

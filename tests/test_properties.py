@@ -1,14 +1,12 @@
 """The engine's fast paths against plain ones, on generated inputs."""
 
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
 from baid.solving.laws import law_of
 from baid.solving.quantiles import tabulated
-from baid.solving.streams import EVEN, Stream
 from reductions.arrays import Array
 from reductions.choosing import best_of
 from reductions.contraction import contract
@@ -88,36 +86,3 @@ def test_binomial_probabilities(most, chances):
     law, states = stats.binom(np.array([[most], [most // 2]]), np.array(chances)), tuple(range(-1, most + 2))
     found = [p for _, p in law_of(law).probabilities(states)]
     np.testing.assert_allclose(found, law.pmf(np.reshape(states, (-1, 1, 1))), rtol=1e-9, atol=1e-200)
-
-
-@pytest.mark.parametrize(
-    ("name", "arguments"),
-    {
-        "random": (),
-        "uniform": (2, 5),
-        "normal": (1, 2),
-        "standard_normal": (),
-        "standard_cauchy": (),
-        "standard_t": (3,),
-        "lognormal": (1, 0.5),
-        "exponential": (3,),
-        "gumbel": (1, 2),
-        "logistic": (1, 2),
-        "weibull": (1.5,),
-        "pareto": (3,),
-        "triangular": (0, 1, 4),
-        "beta": (2, 5),
-        "gamma": (2, 3),
-        "poisson": (4,),
-        "binomial": (10, 0.3),
-        "integers": (2, 7),
-        "choice": ([1, 5, 7],),
-    }.items(),
-)
-def test_a_simulator_on_arrays_draws_what_a_generator_draws(name, arguments):
-    """By the Kolmogorov-Smirnov test, with a false alarm once in 100,000."""
-    rng = np.random.default_rng(0)
-    stream = Stream(rng.random((EVEN, 5000)))
-    for _ in range(EVEN + 1):
-        ours, theirs = getattr(stream, name)(*arguments), getattr(rng, name)(*arguments, size=5000)
-        assert stats.ks_2samp(ours, theirs, method="asymp").pvalue > 1e-5

@@ -25,7 +25,6 @@ from baid.solving.grids import (
 )
 from baid.solving.laws import Law, Listed, Point, detached, law_of
 from baid.solving.reach import Reach, reach
-from baid.solving.streams import Stream
 from baid.solving.watched import Counting, Watched, watching
 from reductions.arrays import Axis, layout
 
@@ -34,6 +33,8 @@ _STACK = 256  # cells, from which plain calls are gathered into arrays
 _KEYS = 64  # of dicts that are gathered
 _SLOW = 20_000  # calls
 _REPEATED = 4096  # cells of a table that is worked out twice, if its rule makes generators
+_MOST_STREAMS = 256  # uniform numbers that a simulator gets for one play
+_SPARE_STREAMS = 4  # for branches that no trial took
 
 _ONE_AT_A_TIME = threading.RLock()  # for rules that write their results into one object, which two may share
 
@@ -54,6 +55,7 @@ class Caller:
         self.ways: list[frozenset[int]] = []  # which arguments go as arrays, fastest first
         self.slow = False
         self.loops = False
+        self.streams = _MOST_STREAMS  # how many uniform numbers a simulator needs, once it has been tried
         self.chance, self._unstackable = chance, False
         self._largest = 0.0  # the largest whole number for which arrays were checked, since theirs overflow unseen
         self._checked: dict[frozenset[int], spots.Ranges] = {}  # over which each way has passed its spot checks
@@ -68,11 +70,30 @@ class Caller:
         with np.errstate(all="ignore"), _ONE_AT_A_TIME if self._reuses else nullcontext():
             if not (first or self._reach.generators):
                 return self._call(columns)
-            results, drew = purity.draws(lambda: self._call(columns), self._reach.generators, shared=first)
+            call = self._counting if first and columns and columns[-1].domain is None else self._call
+            results, drew = purity.draws(lambda: call(columns), self._reach.generators, shared=first)
             if drew or (first and not self._repeats(results)):
                 raise ModelError(f"{self.subject} {purity.FAULT}", self.where)
             self._trying = False
             return results
+
+    def _counting(self, columns: Sequence[Column]) -> Results:
+        """The first call of a simulator, which shows how many numbers it draws."""
+        function, most = self.function, 0
+
+        def counted(*values: Any) -> Any:
+            nonlocal most
+            result = function(*values)
+            most = max(most, values[-1].used)
+            return result
+
+        self.function = counted
+        try:
+            results = self._call(columns)
+        finally:
+            self.function = function
+        self.streams = min(_MOST_STREAMS, most + (_SPARE_STREAMS if self.loops or self._mixes else 1))
+        return results
 
     def _call(self, columns: Sequence[Column]) -> Results:
         largest = max(
@@ -173,12 +194,18 @@ class Caller:
 
     def _alone(self, columns: Sequence[Column], values: Sequence[np.ndarray], way: frozenset[int]) -> Any:
         """The result for one cell. A function that was written for arrays gets arrays of one value."""
-        plain = [c.domain.decode(v) if c.domain else Stream(v) for c, v in zip(columns, values)]
+        arguments = [column.decode(value) for column, value in zip(columns, values)]
         try:
-            return self.function(*plain)
+            result = self.function(*arguments)
+            if isinstance(result, np.ndarray) and result.ndim:
+                return result
         except Exception:
-            ones = {i: argument(columns[i], values[i][..., None], np.ndarray) for i in way}
-            return self.function(*(ones.get(i, value) for i, value in enumerate(plain)))
+            for i in way:
+                arguments[i] = argument(columns[i], values[i][..., None], np.ndarray)
+            result = self.function(*arguments)
+        if any(arguments[i].several for i in way if columns[i].domain is None):
+            raise TypeError("it draws several numbers in one call, which on arrays would be shared among the cells")
+        return result
 
     def _run(
         self, columns: Sequence[Column], way: frozenset[int], final: bool = False, kind: type = np.ndarray

@@ -65,6 +65,11 @@ class Compiled:
         lookup = self._lookup() if rule.is_table else rule.by_position()
         return Caller(lookup, self.subject, self.where, self._excused, not rule.is_function, self.random)
 
+    @property
+    def streams(self) -> int:
+        """How many uniform numbers the rule gets for one play. A simulator's first trial settles that."""
+        return self.caller.streams if self.rule.simulates else 0
+
     def _lookup(self) -> Callable[..., Any]:
         table, domains = self.rule.function, self.shared.domains
         shape = tuple(len(domains[name].states or ()) for name in self.rule.parents)

@@ -10,7 +10,6 @@ from baid.solving import dirichlet
 from baid.solving.chances import CompiledChance
 from baid.solving.compiled import Compiled, seed_of
 from baid.solving.domains import Domain
-from baid.solving.streams import EVEN
 from baid.solving.types import Sources, Types
 from reductions import noise
 from reductions.arrays import Array, Axis, Dim, Env, Span, apply, position
@@ -161,7 +160,7 @@ class Event:
     def _potentials(self, types: Types | None) -> list[Potential]:
         if self.tabulated:
             return [Cached(self.node, self.parents, partial(self.distribution, {}, types), self.support)]
-        return [Called(self, types), *[Seed(seed_of(self.node))] * self.rule.rule.simulates]
+        return [Called(self, types), *[Seed(seed_of(self.node), self.rule.streams)] * self.rule.rule.simulates]
 
 
 class Called(Potential):
@@ -218,13 +217,13 @@ class Called(Potential):
 class Seed(Potential):
     """The random numbers of a simulator."""
 
-    listed, streams = False, EVEN
+    listed = False
 
-    def __init__(self, node: Dim) -> None:
-        self.node = node
+    def __init__(self, node: Dim, streams: int) -> None:
+        self.node, self.streams = node, streams
 
     def draw(self, env: Env, uniform: Uniform, rare: float) -> tuple[Array, Array | None]:
-        streams = [uniform(i) for i in range(EVEN)]
+        streams = [uniform(i) for i in range(self.streams)]
         sizes = max(streams, key=lambda stream: stream.data.size).sizes
         return Array((Axis.ITEM, *sizes), np.stack([stream.filled(sizes) for stream in streams])), None
 

@@ -1,7 +1,7 @@
 """The grid of parents' values on which a rule is called, and the arguments that it gives for each part."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -9,7 +9,6 @@ import numpy as np
 
 from baid.solving.domains import Domain
 from baid.solving.laws import Law
-from baid.solving.streams import Stream, generator
 from reductions.arrays import Array, Axis, Dim
 
 Index = tuple[Any, ...]
@@ -26,6 +25,15 @@ class Column(NamedTuple):
     @property
     def states(self) -> tuple[Any, ...] | None:
         return self.domain.states if self.domain else None
+
+    @property
+    def decode(self) -> Callable[[Any], Any]:
+        """What turns the numbers that one cell holds into the argument of a plain call."""
+        if self.domain:
+            return self.domain.decode
+        from baid.solving.streams import Stream  # which loads SciPy
+
+        return Stream
 
 
 class Results(NamedTuple):
@@ -47,7 +55,7 @@ class Results(NamedTuple):
 def plain_values(column: Column, data: np.ndarray, shape: tuple[int, ...]) -> Iterable[Any]:
     if has_items(column):
         rows = np.broadcast_to(data, (len(data), *shape)).reshape(len(data), -1).T
-        return map(column.domain.decode if column.domain else generator, rows)
+        return map(column.decode, rows)
     assert column.domain
     flat = np.broadcast_to(data, shape).ravel()
     return map(column.states.__getitem__, flat.tolist()) if column.states else column.domain.array(flat).tolist()
@@ -81,7 +89,9 @@ def argument(column: Column, data: np.ndarray, kind: type) -> Any:
         return view
 
     if column.domain is None:
-        return Stream(guarded(data))
+        from baid.solving.streams import Streams
+
+        return Streams(guarded(data))
     values = guarded(column.domain.array(data))
     return values if column.domain.items is None else dict(zip(column.domain.items, values))
 
@@ -97,8 +107,7 @@ def groups(
     ]
     finite = [len(column.states) for column in columns if column.states]
     if len(finite) < len(columns) or all(len(c.values.dims) < 1 or c.values.dims == (c.name,) for c in columns):
-        decoders = [column.domain.decode if column.domain else generator for column in columns]
-        rows = zip(*(map(decode, values) for decode, values in zip(decoders, full))) if columns else [()]
+        rows = zip(*(map(column.decode, values) for column, values in zip(columns, full))) if columns else [()]
         yield from zip(product(*map(range, shape)), rows)
         return
     if math.prod(finite) < 2**62:

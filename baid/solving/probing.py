@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -66,7 +65,8 @@ class Probe:
         """Where to try a rule: everywhere, if that is few enough places."""
         if rule.tabulable:
             return {}
-        return {**self.plays(view), seed_of(rule.node): self._draw(Seed(seed_of(rule.node)), {})}
+        seed = Seed(seed_of(rule.node), rule.streams)
+        return {**self.plays(view), **({seed.node: self._draw(seed, {})} if rule.streams else {})}
 
     def results(self, rule: CompiledChance, view: str, env: Env | None = None) -> Results:
         results = rule.call(self.env(rule, view) if env is None else env, self.types)
@@ -77,8 +77,8 @@ class Probe:
 
     def trial(self, rule: CompiledChance) -> Results:
         """For an uncertain quantity, whose simulator needs numbers for each type."""
-        seeds = partial(noise.uniform, self.types.seeds(rule.node).data)
-        uniforms = Array((Axis.ITEM, Axis.TYPE), np.stack([seeds(i) for i in range(Seed.streams)]))
+        numbers = noise.uniform(self.types.seeds(rule.node).data, np.arange(rule.streams)[:, None])
+        uniforms = Array((Axis.ITEM, Axis.TYPE), numbers)
         return self.results(rule, ATTACKER, {seed_of(rule.node): uniforms} if rule.rule.simulates else {})
 
     def domain(self, tried: Sequence[tuple[CompiledChance, Results]], observed: bool) -> Domain:

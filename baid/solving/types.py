@@ -8,7 +8,6 @@ import numpy as np
 
 from baid.solving.chances import CompiledChance
 from baid.solving.compiled import seed_of
-from baid.solving.streams import EVEN
 from reductions import noise
 from reductions.arrays import Array, Axis, Dim, Dims, apply
 from reductions.estimates import GROUPS, REPLICATES
@@ -53,7 +52,7 @@ class Sources:
 def shape_of(rule: CompiledChance) -> dict[Dim, int]:
     """Of the random numbers that one type needs for a quantity."""
     cells = {dim: rule.shared.sizes[dim] for dim in rule.shared.quantities[rule.node]}
-    return {Axis.ITEM: EVEN, **cells} if rule.rule.simulates else cells
+    return {Axis.ITEM: rule.streams, **cells} if rule.rule.simulates else cells
 
 
 class Types:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, wraps
 from numbers import Integral
@@ -20,6 +20,8 @@ from baid.analysis.readings import Asking, Gain
 from baid.analysis.scoring import Score
 from baid.model.building import Builder
 from baid.model.errors import ModelError
+from baid.model.rules import Rule, as_rule, is_function
+from baid.model.snapshots import Snapshot
 from baid.model.structure import Structure
 from baid.show import data, drawing, profiles, report, saving, solved, text
 from baid.show.attacker import AttackerView
@@ -84,14 +86,17 @@ class Diagram(Builder):
         `memory` is the bytes that each worker may use.
         """
         settings = Settings(types, rng, method, redraw, ties, n_jobs, progress, complete_information, commit, memory)
-        return Solution(self._structure(), settings)
+        snapshot = Snapshot()
+        solution = Solution(self._structure(snapshot.hold), settings, snapshot)
+        snapshot.take(domain.states or () for domain in solution._outcome.game.domains.values())
+        return solution
 
     def levels(
         self, most: int = 8, decision: str | None = None, given: Mapping[str, Any] | None = None, **settings: Any
     ) -> Levels:
         """Her option at `decision`, by default her first, against each level up to `most`. `settings` are `solve`'s."""
         solve = Settings(**settings).seeded().solve
-        return Levels(ladder.climb(self._structure(), most, decision, given or {}, solve))
+        return Levels(ladder.climb(self._structure(Snapshot().hold), most, decision, given or {}, solve))
 
     def replace(self, /, **rules: Any) -> Diagram:
         """A copy in which these nodes have new rules. A decision takes new options, or his new belief about it."""
@@ -158,16 +163,18 @@ def _worked(method: Method) -> Method:
 class Solution:
     """Her policy and the forecast of his moves. In `given`, her decisions are forced and the rest is observed."""
 
-    def __init__(self, structure: Structure, settings: Settings) -> None:
-        self._structure, self._settings = structure, settings.seeded()
+    def __init__(self, structure: Structure, settings: Settings, snapshot: Snapshot) -> None:
+        self._structure, self._settings, self._snapshot = structure, settings.seeded(), snapshot
         self._outcome = self._settings.solve(structure)
 
-    def _working(self) -> AbstractContextManager[None]:
-        return self._settings.working(self._outcome.game.plain)
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        with self._snapshot.unchanged(), self._settings.working(self._outcome.game.plain):
+            yield
 
     @cached_property
     def _study(self) -> Study:
-        return Study(self._outcome, self._settings.complete_information)
+        return Study(self._outcome, self._snapshot, self._settings.complete_information)
 
     @property
     def seed(self) -> int | None:
@@ -253,7 +260,7 @@ class Solution:
         """The advice beside that of complete information, and what that assumption would cost her."""
         if self._settings.complete_information or self._settings.commit:
             raise ModelError("Ask this of a solution that was found without complete_information= or commit=.")
-        complete = Solution(self._structure, replace(self._settings, complete_information=True))
+        complete = Solution(self._structure, replace(self._settings, complete_information=True), self._snapshot)
         score = self.evaluate({name: complete.policy(name) for name in self._outcome.policies})
         return CommonKnowledge((self._outcome, complete._outcome), complete, score)
 
@@ -276,6 +283,8 @@ class Solution:
     @_worked
     def risk_profile(self, node: Any = None, /, **given: Any) -> RiskProfile:
         """The distribution of a node, of a function of nodes, or by default of her whole utility."""
+        if is_function(node) or isinstance(node, Rule):
+            node = self._snapshot.beside(as_rule(node, None, "The rule of a profile"))
         return RiskProfile(self._outcome, node, given)
 
     @_worked

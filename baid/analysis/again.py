@@ -13,6 +13,7 @@ from baid.analysis.unseen import Unseen
 from baid.model.errors import ModelError
 from baid.model.nodes import ATTACKER, DEFENDER, Chance, Decision, Node, Uncertain
 from baid.model.rules import Rule
+from baid.model.snapshots import Snapshot
 from baid.model.structure import Structure, upstream
 from baid.solving.blocks import Order
 from baid.solving.crowd import Crowd
@@ -43,9 +44,9 @@ def check_free(setting: str | None) -> None:
 class Study:
     """A solved game, and what all the questions about it share."""
 
-    def __init__(self, outcome: Outcome, at_means: bool = False) -> None:
+    def __init__(self, outcome: Outcome, snapshot: Snapshot, at_means: bool = False) -> None:
         self.outcome, self.game, self.structure = outcome, outcome.game, outcome.game.structure
-        self.at_means, self._alone = at_means, dict[Types, Crowd]()
+        self.snapshot, self.at_means, self._alone = snapshot, at_means, dict[Types, Crowd]()
 
     @property
     def obstacle(self) -> str | None:

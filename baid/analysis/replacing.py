@@ -12,7 +12,6 @@ from baid.model.errors import ModelError, listed, suggestion
 from baid.model.nodes import ATTACKER, DEFENDER, Belief, Beliefs, Chance, Computed, Decision, Node, Uncertain, distinct
 from baid.model.options import Unlisted
 from baid.model.rules import Rule, arguments, as_rule, is_function, positional
-from baid.model.structure import Structure
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +54,6 @@ def _picks(name: str, nodes: Mapping[str, Node], beliefs: Beliefs) -> bool:
     """Whether a quantity picks among the parts of a mixture, so that it must keep a state for each."""
     conducts = [node.conduct for node in nodes.values() if isinstance(node, Decision) and node.conduct]
     return name in {belief.which for belief in beliefs.values()} | {conduct.which for conduct in conducts}
-
-
-def varied(structure: Structure, rules: Mapping[str, Any]) -> Structure:
-    return structure.changed(*replaced(structure.nodes, structure.beliefs, rules))
 
 
 def _rule(new: Any, old: Rule | None, nodes: Mapping[str, Node], subject: str) -> Rule:

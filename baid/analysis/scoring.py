@@ -80,7 +80,7 @@ def _played(study: Study, name: str, given: Any, known: bool) -> Played:
             raise LimitError(f"Her policy at {name!r} rests on a long memory. Give all her policies, or none of them.")
         return advice.playing(decision, advice.known(outcome, name) if known else outcome.policies[name].potential)
     if isinstance(given, Rule) or is_function(given) or hasattr(given, "cdf"):
-        rule = as_rule(given, None, f"The policy for {name!r}")
+        rule = study.snapshot.beside(as_rule(given, None, f"The policy for {name!r}"))
     elif isinstance(given, Mapping) and domain.items is None:
         rule = Rule(dict(given))
     else:

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from baid.analysis.replacing import varied
-from baid.analysis.varying import Follow, Plan, Scenario, choice, structure_of
+from baid.analysis.varying import Follow, Plan, Scenario, choice
 from baid.model.errors import ModelError
 from baid.model.rules import arguments, plain
 from baid.model.structure import Structure
@@ -42,8 +41,8 @@ def sweep(followed: Follow, input: Any, values: Iterable[Any]) -> tuple[str, lis
 
     def make(value: Any) -> Structure:
         if isinstance(input, str):
-            return varied(followed.study.structure, {input: value})
-        return structure_of(input(value), "What the function of a sweep returns")
+            return followed.varied(input, value)
+        return followed.stated(input(value), "What the function of a sweep returns")
 
     points = followed.scenarios([(value, make(value)) for value in map(plain, values)])
     if not points:

@@ -10,7 +10,7 @@ import numpy as np
 from baid.analysis import signals
 from baid.analysis.again import Study, check_free
 from baid.analysis.readings import Gain, Worth, worth
-from baid.analysis.replacing import varied
+from baid.analysis.replacing import replaced
 from baid.model.building import Builder
 from baid.model.nodes import DEFENDER
 from baid.model.rules import Rule, plain
@@ -75,7 +75,18 @@ class Follow(NamedTuple):
     def compare(self, diagrams: Mapping[Any, Builder]) -> list[Scenario]:
         if not isinstance(diagrams, Mapping):
             raise TypeError(f"Give the scenarios as a dict from names to diagrams, not {diagrams!r}.")
-        return self.scenarios([(name, structure_of(game, f"The scenario {name!r}")) for name, game in diagrams.items()])
+        return self.scenarios([(name, self.stated(game, f"The scenario {name!r}")) for name, game in diagrams.items()])
+
+    def stated(self, diagram: Any, subject: str) -> Structure:
+        """A scenario that is given as a diagram."""
+        if not isinstance(diagram, Builder):
+            raise TypeError(f"{subject} must be a diagram, such as game.replace(...) returns, not {diagram!r}.")
+        return diagram._structure(self.study.snapshot.beside)
+
+    def varied(self, name: str, rule: Any) -> Structure:
+        """The scenario in which one node has a new rule."""
+        old = self.study.structure
+        return old.changed(*self.study.snapshot.beside(replaced(old.nodes, old.beliefs, {name: rule})))
 
     def scenarios(self, structures: Sequence[tuple[Any, Structure]]) -> list[Scenario]:
         """Only those that need a full solve go to workers. A shortcut is mostly Python, which threads slow down."""
@@ -93,12 +104,6 @@ class Follow(NamedTuple):
         cost = (outcome.outline.cost * outcome.types.count + outcome.effort) * len(slow)
         rest = iter(list(share(solved, slow, cost, "scenarios")) if slow else [])
         return [found or next(rest) for found in quick]
-
-
-def structure_of(diagram: Any, subject: str) -> Structure:
-    if not isinstance(diagram, Builder):
-        raise TypeError(f"{subject} must be a diagram, such as game.replace(...) returns, not {diagram!r}.")
-    return diagram._structure()
 
 
 def follow(study: Study, decision: str | None, given: Mapping[str, Any]) -> Follow:
@@ -123,12 +128,11 @@ class Bar(NamedTuple):
 
 def tornado(followed: Follow, inputs: Mapping[str, Iterable[Any]] | None) -> list[Bar]:
     """The widest swing first. With no `inputs`, each uncertain quantity is fixed low and high."""
-    structure = followed.study.structure
     tried: dict[str, list[tuple[Any, Structure]]] = {}
     for name in followed.study.game.quantities if inputs is None else inputs:
         ends = _fixed(followed.study, name) if inputs is None else _labelled(name, inputs[name])
         tried[name] = [
-            (label, end._structure() if isinstance(end, Builder) else varied(structure, {name: end}))
+            (label, followed.stated(end, name) if isinstance(end, Builder) else followed.varied(name, end))
             for label, end in ends
         ]
     solved = iter(followed.scenarios([end for ends in tried.values() for end in ends]))

@@ -1,7 +1,7 @@
 """The calls that add nodes to a diagram."""
 
 import inspect
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
@@ -129,8 +129,10 @@ class Builder:
         if name in self._nodes:
             raise ModelError(f"There is already a node named {name!r}. Give each node its own name.")
 
-    def _structure(self) -> Structure:
-        return Structure(self.title, self.recall, self._nodes, self._beliefs, self.notes, self._incidents)
+    def _structure(self, hold: Callable[[Any], Any] = tuple) -> Structure:
+        """`hold` may put other records in the place of the nodes and the beliefs."""
+        nodes, beliefs = hold((self._nodes, self._beliefs))
+        return Structure(self.title, self.recall, nodes, beliefs, self.notes, self._incidents)
 
 
 class Agent:

@@ -2,12 +2,16 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from baid.model.errors import ModelError
+from baid.model.loops import Origin
+
+if TYPE_CHECKING:
+    from baid.model.snapshots import Snapshot
 
 RNG = "rng"
 
@@ -23,6 +27,9 @@ class Rule:
     function: Any
     parents: tuple[str, ...]
     simulates: bool  # whether the function takes `rng`
+    origin: Origin = field(repr=False)
+    snapshot: "Snapshot | None" = field(default=None, repr=False)  # which keeps the rule for a solution
+    called: Any = field(default=None, repr=False)  # calls the user's function, and then the snapshot's copy of it
 
     def __init__(self, function: Any, parents: Iterable[str] = ()) -> None:
         if isinstance(function, np.ndarray | list):
@@ -33,6 +40,7 @@ class Rule:
         object.__setattr__(self, "function", function)
         object.__setattr__(self, "parents", names(parents))
         object.__setattr__(self, "simulates", is_function(function) and RNG in _signature(function).parameters)
+        object.__setattr__(self, "origin", Origin(function if is_function(function) else None))
 
     @property
     def is_function(self) -> bool:
@@ -40,7 +48,9 @@ class Rule:
 
     def by_position(self) -> Callable[..., Any]:
         """A function of the parents, and then of any `rng`. That of a constant gives the constant."""
-        function = positional(self.function, len(self.parents)) if self.is_function else lambda *_: self.function
+        if not self.is_function:
+            return lambda *_: self.function
+        function = positional(self.function, len(self.parents), self.called)
         assert function is not None
         return function
 
@@ -85,9 +95,12 @@ def arguments(function: Callable[..., Any]) -> tuple[str, ...]:
     )
 
 
-def positional(function: Callable[..., Any], count: int) -> Callable[..., Any] | None:
-    """The function as one of `count` parents, followed by `rng` if it takes that. None, if they do not fit."""
-    signature, named = _signature(function), arguments(function)
+def positional(function: Callable[..., Any], count: int, called: Any = None) -> Callable[..., Any] | None:
+    """The function as one of `count` parents, followed by `rng` if it takes that. None, if they do not fit.
+
+    If there is a `called`, that is called in the function's place.
+    """
+    signature, named, function = _signature(function), arguments(function), called or function
     slots = list(signature.parameters.values())
     extra = [RNG] if RNG in signature.parameters else []
     if len(named) == count and any((s.kind is s.KEYWORD_ONLY and s.name in named) or s.name == RNG for s in slots):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -102,7 +103,8 @@ class Compiled:
             columns.append(Column(name, _Positions(domain) if self.rule.is_table else domain, values, uncertain))
         if self.rule.simulates:
             columns.append(Column(RNG, None, env[seed_of(self.node)]))
-        results = self.caller(columns)
+        with self.rule.snapshot.unchanged() if self.rule.snapshot else nullcontext():
+            results = self.caller(columns)
         if whole and len(results.pieces) <= 4096:
             self._whole = results
         return results

@@ -87,9 +87,13 @@ def _signature(function: Callable[..., Any]) -> inspect.Signature:
 
 def arguments(function: Callable[..., Any]) -> tuple[str, ...]:
     """The names of the arguments that stand for parents: those with no default."""
+    return _required(_signature(function))
+
+
+def _required(signature: inspect.Signature) -> tuple[str, ...]:
     return tuple(
         name
-        for name, argument in _signature(function).parameters.items()
+        for name, argument in signature.parameters.items()
         if argument.default is argument.empty and name != RNG
         if argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)
     )
@@ -100,7 +104,8 @@ def positional(function: Callable[..., Any], count: int, called: Any = None) -> 
 
     If there is a `called`, that is called in the function's place.
     """
-    signature, named, function = _signature(function), arguments(function), called or function
+    signature, function = _signature(function), called or function
+    named = _required(signature)
     slots = list(signature.parameters.values())
     extra = [RNG] if RNG in signature.parameters else []
     if len(named) == count and any((s.kind is s.KEYWORD_ONLY and s.name in named) or s.name == RNG for s in slots):

@@ -8,6 +8,7 @@ count of calls, is theirs, and is not held against them.
 
 import copy
 import sys
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -25,6 +26,8 @@ from baid.model.rules import Rule
 Records = TypeVar("Records")
 
 _ABSENT = object()
+_GROWING, _TALLIES = (dict, list, set, deque), (Counter, list, set, deque)
+_HOLDING = ("rule", "attacker", "others", "allowed", "conduct", "ways", "parts")  # the fields that can hold rules
 
 
 class Snapshot:
@@ -124,7 +127,7 @@ class Snapshot:
         while True:
             shared = [found.thing for found in survey.found.values() if found.kind is Kind.SHARED]
             watched = survey.below([*self._states, *shared, *failed, *self._importable(failed)])
-            copier = Copier(survey, watched)
+            copier = Copier(survey, [*watched, *self._tallies()])
             copies = [copier(rule.function) for rule in self._rules]
             if not copier.failed:
                 break
@@ -135,6 +138,13 @@ class Snapshot:
             object.__setattr__(held, "function", function)
             if held.called:
                 held.called.__setstate__((function, (), {}, None))
+
+    def _tallies(self) -> Iterator[int]:
+        """The ids of the logs and counts that only rules write to. They are not copied, so that they keep counting."""
+        for key, found in self._survey.found.items() if self._own else ():
+            labels = found.parts or [None]
+            if isinstance(found.thing, _TALLIES) and all(self._is_own(found, label) for label in labels):
+                yield key
 
     def _importable(self, failed: list[Any]) -> Iterator[FunctionType]:
         """The functions that a worker must import, since a copy would hold a resource that cannot be sent to it."""
@@ -191,10 +201,11 @@ class Snapshot:
                 if len(old) == len(new) and all(map(is_, old.values(), new.values())) and old.keys() == new.keys():
                     continue
                 labels = [label for label, part in old.items() if not alike(part, new.get(label, _ABSENT))]
-                if not isinstance(found.thing, dict | list | set):
-                    labels += [label for label in new if every and label not in old]
-                elif every or not (isinstance(found.thing, dict) and self._survey.stores_items):
-                    labels += [None] * bool(new.keys() - old.keys())  # a cache may be filled by another solution
+                added, keyed = [label for label in new if label not in old], isinstance(found.thing, dict)
+                labels += added * every
+                # New keys may be those of a cache that another solution has filled.
+                if isinstance(found.thing, _GROWING) and (every or not (keyed and self._survey.stores_items)):
+                    labels += [None] * bool(added)
             else:
                 continue
             yield from ((found, label) for label in labels if every or not self._is_own(found, label))
@@ -203,9 +214,6 @@ class Snapshot:
         """A dict that the rules add to may hold settings too, so there each key counts alone."""
         whole = (id(found.thing), None) in self._own and not isinstance(found.thing, dict)
         return whole or (id(found.thing), label) in self._own
-
-
-_HOLDING = ("rule", "attacker", "others", "allowed", "conduct", "ways", "parts")  # the fields that can hold rules
 
 
 def _with(record: Any, **fields: Any) -> Any:

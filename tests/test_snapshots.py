@@ -315,6 +315,13 @@ def test_a_worker_gets_the_values_that_were_solved_for(cost):
     assert rule.by_position()(1, 2.0) == 0.5
 
 
+def test_a_normal_distribution_keeps_its_parameters_in_copies_and_on_workers():
+    roads = nx.Graph([(0, 1, {"toll": stats.Normal(mu=5.0, sigma=1)})])
+    solution = paying(lambda: roads[0][1]["toll"].mean()).solve(rng=0)
+    assert worth(solution) == -3
+    assert cloudpickle.loads(cloudpickle.dumps(2 * roads[0][1]["toll"])).mean() == 10
+
+
 def test_a_scenario_that_could_mean_either_value_is_refused():
     terms = {"cost": 1.0}
     game = paying(lambda: terms["cost"])

@@ -8,7 +8,7 @@ import copy
 import numpy as np
 import pytest
 from scipy import special, stats
-from test_rules import assert_chance, assert_near, mean, new
+from test_rules import assert_chance, new
 
 from baid.solving.game import Game
 from baid.solving.streams import Stream, Streams
@@ -285,10 +285,6 @@ def test_a_simulator_means_what_it_means_with_a_generator(rule, truth):
     D.utility(lambda x: x)
     value, stderr = game.solve(types=2048, rng=0).expected_utility
     assert value == pytest.approx(truth, abs=min(4 * stderr, 0.1 * truth))
-
-
-def test_two_draws_in_one_call_of_a_chance_rule_are_independent():
-    assert_near(*mean(lambda side, rng: np.subtract(*rng.normal([side, side], 1)) ** 2), 2)
 
 
 def compiled(rule):

@@ -11,6 +11,11 @@ from test_rules import assert_chance, assert_near, mean, new, tempted
 
 import baid
 from baid.solving import factors
+from baid.solving.calls import Caller
+from baid.solving.domains import NUMBER, Domain
+from baid.solving.grids import Column
+from baid.solving.reach import reach
+from reductions.arrays import Array, Span
 
 
 @pytest.mark.parametrize(
@@ -26,6 +31,56 @@ from baid.solving import factors
 )
 def test_a_reduction_that_rarely_matters_spoils_no_other_type(gain):
     assert tempted(gain, 8192).forecast("attack")[1] == pytest.approx(0.5, abs=0.005)
+
+
+def near(u):
+    """True for four types in 10,000, none of them extreme."""
+    return abs(u - 0.3) < 2e-4
+
+
+def unless_far(u, v):
+    if np.any(np.logical_not([near(u), v < 2])):
+        return -1
+    return 1
+
+
+@pytest.mark.parametrize(
+    "gain",
+    [
+        pytest.param(lambda u, v: np.max([near(u), v > 2]) - 0.5, id="np.max of a list"),
+        pytest.param(lambda u, v: np.all([near(u), v < 2]) - 0.5, id="np.all of a list"),
+        pytest.param(lambda u, v: np.all(near(u)) - 0.5, id="np.all"),
+        pytest.param(lambda u, v: np.prod((near(u), v < 2)) - 0.5, id="np.prod of a tuple"),
+        pytest.param(lambda u, v: np.array([near(u), v < 2]).min() - 0.5, id="a method of a copy"),
+        pytest.param(lambda u, v: 1 if np.linalg.norm([u - 0.3, 0 * v]) < 2e-4 else -1, id="a distance"),
+        pytest.param(lambda u, v: np.allclose(u, 0.3, 0, 2e-4) - 0.5, id="np.allclose"),
+        pytest.param(lambda u, v: np.any(v > 0.9999) * (u < 0) + near(u) - 0.5, id="harmless"),
+        unless_far,
+    ],
+)
+def test_a_reduction_that_matters_only_inside_the_range_is_right(gain):
+    assert tempted(gain, 8192).forecast("attack")[1] == pytest.approx(4e-4, abs=2e-4)
+
+
+def test_a_sum_over_a_table_of_constants_keeps_a_rule_on_arrays():
+    weights = np.ones(20)
+    assert tempted(lambda u, v: np.sum([u, -v], axis=0) / weights.sum(), 8192).notes == []
+
+
+@pytest.mark.parametrize(
+    ("rule", "truth"),
+    [
+        (lambda u, side: 1.0 * ~(u > 0.25), 0.25),
+        (lambda u, side: np.where(~(side == 1), 8 * u, 0), 1),
+        (lambda u, side: max(u, 0) * ~(u > 0.5), 0.125),
+    ],
+)
+def test_a_tilde_negates_a_comparison(rule, truth):
+    game, D, A = new()
+    A.uncertain("u", stats.uniform())
+    game.chance("side", {0: 0.25, 1: 0.75})
+    D.utility(rule)
+    assert_near(*game.solve(types=1024, rng=0).expected_utility, truth)
 
 
 def test_a_rare_reduction_gives_the_same_bits_for_any_workers():
@@ -90,7 +145,22 @@ def test_a_rule_may_fill_the_same_array_again(wrap):
         assert_near(value, stderr, truth)
 
 
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: stats.Normal(mu=x, sigma=0.01)])
+def test_a_rule_may_fill_the_same_array_in_a_branch_that_no_trial_takes(wrap):
+    buffers = {}
+
+    def rule(d, late, u):
+        return wrap(np.divide(u, d, out=buffers.setdefault(np.shape(u), np.empty(np.shape(u)))) if late else u / d)
+
+    caller = Caller(rule, "The rule", None, lambda *_: False, reach(rule, (), ()), chance=True)
+    columns = [Column("d", Domain(states=(1, 2)), Span("d", 0, 2)), None, Column("u", NUMBER, Array(["u"], [1.0, 2]))]
+    for late in 0, 1:
+        columns[1] = Column("late", Domain(states=(0, 1)), Array((), late))
+        assert [law.mean().tolist() for _, law in caller(columns).pieces] == [[1, 2], [0.5, 1]]
+
+
 OWN = np.random.default_rng(1)
+MANY = {number: np.random.default_rng(number) for number in range(50)}
 BOX = SimpleNamespace(legacy=np.random.RandomState(1), plain=random.Random(1))
 
 
@@ -109,6 +179,16 @@ def rarely():
         pytest.param(lambda d: d * (BOX.plain.random() < 1e-9), id="Random"),
         pytest.param(lambda d: np.random.default_rng().normal() if d == 1 else 0, id="a new one, in one branch"),
         pytest.param(lambda x: OWN.normal() if x > 3.5 else 0, id="in a rare branch"),
+        pytest.param(lambda d: MANY[d].random() < 1e-9, id="one of many"),
+        pytest.param(lambda d: np.random.default_rng().random() < 1e-9, id="a new one"),
+        pytest.param(lambda d, seed=None: np.random.default_rng(seed).random() < 1e-9, id="a seed of None"),
+        pytest.param(lambda d: np.random.RandomState().rand() < 1e-9, id="a new RandomState"),
+        pytest.param(lambda d: random.Random().random() < 1e-9, id="a new Random"),
+        pytest.param(lambda d: random.SystemRandom().random() < 1e-9, id="SystemRandom"),
+        pytest.param(lambda x: 3 < x < 3.01 and np.random.default_rng().random() < 1e-9, id="a new one, rarely"),
+        pytest.param(lambda x: 3 < x < 3.01 and np.random.rand() < 1e-9, id="NumPy's, rarely"),  # noqa: NPY002
+        pytest.param(lambda x: 3 < x < 3.01 and random.random() < 1e-9, id="Python's, rarely"),
+        pytest.param(lambda x: 3 < x < 3.01 and stats.bernoulli.rvs(1e-9), id="SciPy's, rarely"),
     ],
 )
 def test_a_rule_that_rarely_shows_its_own_random_numbers_is_refused(utility):
@@ -124,6 +204,14 @@ def test_a_rule_may_draw_the_same_numbers_each_time():
     own = random.Random()
     assert mean(lambda side: own.seed(0) or own.random())[0] == pytest.approx(random.Random(0).random())
     assert mean(lambda side: np.random.default_rng(0).random())[0] == pytest.approx(np.random.default_rng(0).random())
+
+
+def test_a_generator_that_is_seeded_or_passed_in_is_not_blamed():
+    def helper(rng=None):
+        return (rng or np.random.default_rng()).normal(1)
+
+    assert_near(*mean(lambda rng: helper(rng)), 1)
+    assert mean(lambda side: np.random.RandomState(0).rand())[0] == pytest.approx(np.random.RandomState(0).rand())
 
 
 def test_a_large_table_from_a_seeded_generator_is_not_blamed():

@@ -1,7 +1,9 @@
 """Copies of functions that read copies of their variables, and ways to tell that something has changed."""
 
 import copy
+import copyreg
 import pickle
+import sys
 import zlib
 from collections import ChainMap, deque
 from collections.abc import Collection
@@ -25,6 +27,16 @@ from baid.model.references import (
 )
 
 _MODULE = ("__name__", "__builtins__", "__package__", "__file__")
+
+
+def mend_scipy_copies() -> None:
+    """In SciPy 1.17 a copy or a pickle of any `Normal` is the standard one. This says how to make them instead."""
+    if normal := getattr(sys.modules.get("scipy.stats"), "Normal", None):
+        copyreg.pickle(normal, lambda law: (_bare, (normal,), vars(law)))
+
+
+def _bare(kind: type) -> Any:
+    return object.__new__(kind)
 
 
 class _Checksum:

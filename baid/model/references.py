@@ -25,6 +25,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+Generator = np.random.Generator | np.random.RandomState | random.Random
+
 GLOBAL, CELL, DEFAULT, ATTRIBUTE, CLASS = "global", "cell", "default", "attribute", "class"
 
 _ATOMS = frozenset({int, float, complex, bool, str, bytes, range, type(None), *np.sctypeDict.values()})
@@ -32,6 +34,7 @@ _CONTAINERS = (dict, list, tuple, set, frozenset, deque)
 _ANY_ATTRIBUTE = frozenset({"getattr", "vars", "__dict__", "asdict", "astuple", "attrgetter"})
 _ANY_GLOBAL = frozenset({"globals", "eval", "exec"})
 _CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__"})
+_RULES = "baid.model.rules"  # whose functions pass their arguments on to the user's
 _LONG = 256  # plain values, past which a sequence is taken as a whole
 
 
@@ -128,7 +131,8 @@ def is_library(module: str | None) -> bool:
 class Survey:
     """`found` holds all that `roots` can reach, by id. `packages` are the user's, even if they are installed.
 
-    Only the attributes whose `names` some function uses are followed, and no container of over `most` items.
+    Only the attributes whose `names` some function uses are followed, and no container of over `most` items,
+    and the search stops at the square of that many things.
     """
 
     def __init__(self, roots: Iterable[Any], packages: Collection[str] = (), most: float = np.inf) -> None:
@@ -142,7 +146,7 @@ class Survey:
     def add(self, roots: Iterable[Any]) -> None:
         waiting: deque[tuple[Any, Reference | None, Any]] = deque((root, None, None) for root in roots)
         known = len(self.names)
-        while waiting:
+        while waiting and len(self.found) < self.most**2:
             thing, holder, label = waiting.popleft()
             if isinstance(thing, type) and label != (CLASS, "") and self.is_users(thing):
                 self.names |= _CONSTRUCTORS
@@ -160,6 +164,10 @@ class Survey:
                     new = {label: part for label, part in self.look(found.thing)[1].items() if label not in found.parts}
                     found.parts.update(new)
                     waiting.extend((part, found, label) for label, part in new.items())
+
+    @cached_property
+    def generators(self) -> list[Generator]:
+        return [found.thing for found in self.found.values() if isinstance(found.thing, Generator)]
 
     def inner(self, found: Reference) -> Iterator[tuple[Any, Any]]:
         """The parts, with the keys and the class of a container, unless they are all plain values."""
@@ -250,7 +258,7 @@ class Survey:
         """A library's function or object matters for the user's functions that it calls."""
 
         def calls_user(value: Any) -> bool:
-            if isinstance(value, FunctionType) and self.is_users(value):
+            if isinstance(value, FunctionType) and (self.is_users(value) or value.__module__ == _RULES):
                 return True
             return callable(value) and (
                 isinstance(value, MethodType | partial | np.vectorize)
@@ -297,15 +305,7 @@ _INSIDE: dict[type, str] = {
 }
 _PLAIN_BASES = ("builtins", "abc", "typing", "collections.abc")
 # A random generator stays the user's own, so that a rule that draws from it is still caught.
-_UNCHANGING = (
-    Number,
-    np.ufunc,
-    np.dtype,
-    MemberDescriptorType,
-    np.random.Generator,
-    np.random.RandomState,
-    random.Random,
-)
+_UNCHANGING = (Number, np.ufunc, np.dtype, MemberDescriptorType, Generator)
 
 
 def _labelled(**parts: Any) -> dict[Hashable, Any]:

@@ -16,7 +16,7 @@ from operator import is_
 from types import FunctionType
 from typing import Any, TypeVar
 
-from baid.model.copies import Copier, alike, checksum
+from baid.model.copies import Copier, alike, checksum, mend_scipy_copies
 from baid.model.errors import ModelError
 from baid.model.loops import LateBinding
 from baid.model.nodes import Belief, Conduct, Decision, Node
@@ -39,7 +39,7 @@ class Snapshot:
         self._rules: dict[Rule, Any] = {}  # from each of the user's rules to the record that states it
         self._states: list[Any] = list(earlier._states) if earlier else []  # which must stay the objects that they are
         self._own: dict[tuple[int, Any], Any] = earlier._own if earlier else {}  # the parts that rules change
-        self._survey, self._sums = Survey(()), dict[int, int | None]()
+        self.survey, self._sums = Survey(()), dict[int, int | None]()
         self._watched: Collection[Reference] = ()
         self._busy = False
 
@@ -48,10 +48,11 @@ class Snapshot:
 
     def hold(self, records: Records) -> Records:
         """Nodes, beliefs or rules, in dicts and tuples, with rules that this snapshot will keep."""
+        mend_scipy_copies()
         reused: list[Rule] = []
         held = self._hold(records, None, reused)
         if self._earlier and reused:
-            shared = self._earlier._survey.below(rule.function for rule in reused).values()
+            shared = self._earlier.survey.below(rule.function for rule in reused).values()
             self._earlier._check(shared, "and the scenario reads it too, so it could mean either value")
         self._look()
         late = LateBinding()
@@ -69,7 +70,7 @@ class Snapshot:
     def _functions(self, rule: Rule) -> Iterator[FunctionType]:
         """The user's functions that a rule reaches. Each that lies in data is given for one rule only."""
         yield from rule.origin.values
-        for key, found in self._survey.below([rule.function], self._visited).items():
+        for key, found in self.survey.below([rule.function], self._visited).items():
             self._visited.add(key)
             if (
                 found.kind is Kind.OPEN
@@ -112,8 +113,8 @@ class Snapshot:
 
     def _look(self) -> None:
         packages = {rule.origin.package for rule in self._rules}
-        self._survey = Survey([*(rule.function for rule in self._rules), *self._states], packages)
-        self._sums = {key: checksum(found.thing) for key, found in self._survey.found.items() if _summed(found)}
+        self.survey = Survey([*(rule.function for rule in self._rules), *self._states], packages)
+        self._sums = {key: checksum(found.thing) for key, found in self.survey.found.items() if _summed(found)}
         self._visited = set[int]()
 
     def take(self, states: Iterable[Collection[Any]] = ()) -> None:
@@ -121,9 +122,9 @@ class Snapshot:
         pinned = len(self._states)
         for some in states:
             self._pin(some)
-        if self._learn(self._survey.found.values()) or len(self._states) > pinned:
+        if self._learn(self.survey.found.values()) or len(self._states) > pinned:
             self._look()
-        survey, failed = self._survey, list[Any]()
+        survey, failed = self.survey, list[Any]()
         while True:
             shared = [found.thing for found in survey.found.values() if found.kind is Kind.SHARED]
             watched = survey.below([*self._states, *shared, *failed, *self._importable(failed)])
@@ -141,19 +142,19 @@ class Snapshot:
 
     def _tallies(self) -> Iterator[int]:
         """The ids of the logs and counts that only rules write to. They are not copied, so that they keep counting."""
-        for key, found in self._survey.found.items() if self._own else ():
+        for key, found in self.survey.found.items() if self._own else ():
             labels = found.parts or [None]
             if isinstance(found.thing, _TALLIES) and all(self._is_own(found, label) for label in labels):
                 yield key
 
     def _importable(self, failed: list[Any]) -> Iterator[FunctionType]:
         """The functions that a worker must import, since a copy would hold a resource that cannot be sent to it."""
-        found = self._survey.found
+        found = self.survey.found
         stuck = {*map(id, failed), *(key for key in found if found[key].kind is Kind.RESOURCE)}
         for function in (one.thing for one in found.values() if stuck and isinstance(one.thing, FunctionType)):
             module = sys.modules.get(function.__module__) if function.__module__ != "__main__" else None
             named = getattr(module, function.__qualname__, None) is function
-            if named and not stuck.isdisjoint(self._survey.below([function])):
+            if named and not stuck.isdisjoint(self.survey.below([function])):
                 yield function
 
     def beside(self, records: Records) -> Records:
@@ -197,14 +198,14 @@ class Snapshot:
             if key in self._sums:
                 labels: list[Any] = [None] * (checksum(found.thing) != self._sums[key])
             elif found.kind in (Kind.OPEN, Kind.SHARED):
-                new = self._survey.look(found.thing)[1]
+                new = self.survey.look(found.thing)[1]
                 if len(old) == len(new) and all(map(is_, old.values(), new.values())) and old.keys() == new.keys():
                     continue
                 labels = [label for label, part in old.items() if not alike(part, new.get(label, _ABSENT))]
                 added, keyed = [label for label in new if label not in old], isinstance(found.thing, dict)
                 labels += added * every
                 # New keys may be those of a cache that another solution has filled.
-                if isinstance(found.thing, _GROWING) and (every or not (keyed and self._survey.stores_items)):
+                if isinstance(found.thing, _GROWING) and (every or not (keyed and self.survey.stores_items)):
                     labels += [None] * bool(added)
             else:
                 continue

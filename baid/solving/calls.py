@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from itertools import chain, repeat
 from numbers import Real
 from typing import Any
@@ -23,8 +24,8 @@ from baid.solving.grids import (
     plain_values,
     take,
 )
-from baid.solving.laws import Law, Listed, Point, detached, law_of
-from baid.solving.reach import Reach, reach
+from baid.solving.laws import Law, Listed, Point, law_of
+from baid.solving.reach import Reach
 from baid.solving.watched import Counting, Watched, watching
 from reductions.arrays import Axis, layout
 
@@ -40,7 +41,10 @@ _ONE_AT_A_TIME = threading.RLock()  # for rules that write their results into on
 
 
 class Caller:
-    """`excused(results, index)` says whether a piece can never occur, so that a failure there does not matter."""
+    """`excused(results, index)` says whether a piece can never occur, so that a failure there does not matter.
+
+    `reach` says which checks the function needs. It is None for the engine's own look-ups, which need none.
+    """
 
     def __init__(
         self,
@@ -48,10 +52,13 @@ class Caller:
         subject: str,
         where: tuple[str, int] | None,
         excused: Callable[[Results, Index], bool],
-        trusted: bool = False,
+        reach: Reach | None,
         chance: bool = False,
     ) -> None:
-        self.function, self.subject, self.where, self.excused, self.trusted = function, subject, where, excused, trusted
+        self.function, self.subject, self.where, self.excused = function, subject, where, excused
+        self.trusted, self._reach = reach is None, reach or Reach()
+        if self._reach.inverts:
+            self.function = partial(_with_numpy_scalars, function)
         self.ways: list[frozenset[int]] = []  # which arguments go as arrays, fastest first
         self.slow = False
         self.loops = False
@@ -59,19 +66,21 @@ class Caller:
         self.chance, self._unstackable = chance, False
         self._largest = 0.0  # the largest whole number for which arrays were checked, since theirs overflow unseen
         self._checked: dict[frozenset[int], spots.Ranges] = {}  # over which each way has passed its spot checks
-        self._mixes = False  # whether the function was seen to reduce over its cells, harmlessly so far
+        self._mixes = False  # whether the function reduces over its cells, and may yet be called on arrays
+        self._needs_arrays = False  # whether it fails on plain values
         self._reuses = False  # whether it was seen to write two results into one object
         self._trying = True  # until the first call is over
-        self._reach = Reach() if trusted else reach(function)
 
     def __call__(self, columns: Sequence[Column]) -> Results:
         """The first call settles the fastest way that gives the same values as plain calls do."""
-        first = not (self.ways or self.trusted)
+        first, found = not (self.ways or self.trusted), self._reach
         with np.errstate(all="ignore"), _ONE_AT_A_TIME if self._reuses else nullcontext():
-            if not (first or self._reach.generators):
+            if not (first or found.generators or found.may_share or found.unseeded):
                 return self._call(columns)
-            call = self._counting if first and columns and columns[-1].domain is None else self._call
-            results, drew = purity.draws(lambda: call(columns), self._reach.generators, shared=first)
+            call = partial(self._counting if first and columns and columns[-1].domain is None else self._call, columns)
+            results, drew = purity.draws(call, found.generators, shared=first or found.may_share)
+            if found.unseeded or (first and found.makes_generators):
+                drew = drew or purity.seeds_itself(partial(self._call, columns))
             if drew or (first and not self._repeats(results)):
                 raise ModelError(f"{self.subject} {purity.FAULT}", self.where)
             self._trying = False
@@ -140,7 +149,7 @@ class Caller:
             nonlocal last
             before, last = last, self._alone(columns, [values[(..., *cells[place])] for values in data], way)
             self._reuses |= purity.overlap(before, last)
-            return law_of(detached(last))
+            return law_of(purity.detached(last))
 
         if not purity.repeats(call, spots.same, self.chance):
             return False
@@ -167,13 +176,15 @@ class Caller:
 
     def _agrees(self, columns: Sequence[Column], way: frozenset[int]) -> bool:
         try:
-            with watching() as mixings:
+            with watching(self._reach.may_reduce) as mixings:
                 results = self._run(columns, way, kind=Watched if self._reach.may_reduce else Counting)
             if not self._confirmed(results, way, spots.thorough(results, way)):
                 return False
         except Exception:
             return False
-        self._mixes |= bool(mixings)
+        if mixings.others and not self._needs_arrays:  # no spot check can show that such a step never matters
+            return False
+        self._mixes |= bool(mixings.guards or mixings.others)
         self._checked.setdefault(way, spots.ranges(columns, way))
         return True
 
@@ -203,6 +214,7 @@ class Caller:
             for i in way:
                 arguments[i] = argument(columns[i], values[i][..., None], np.ndarray)
             result = self.function(*arguments)
+            self._needs_arrays = True
         if any(arguments[i].several for i in way if columns[i].domain is None):
             raise TypeError("it draws several numbers in one call, which on arrays would be shared among the cells")
         return result
@@ -221,7 +233,7 @@ class Caller:
                 self.slow |= math.prod(shape) > _SLOW or any(column.states is None for column in columns)
                 return results._replace(pieces=[((), law)])
             self._unstackable = True
-        trial, last = self._trying and self._reach.has_store, None
+        trial, last = self._reach.may_refill or (self._trying and self._reach.has_store), None
         for index, values in groups([columns[i] for i in looped], [data[i] for i in looped], shape, depth):
             arguments = dict(zip(looped, values))
             arguments |= {i: argument(columns[i], take(data[i], index, columns[i]), kind) for i in way}
@@ -229,7 +241,7 @@ class Caller:
                 before, last = last, self.function(*[arguments[i] for i in range(len(columns))])
                 if trial and purity.overlap(before, last):
                     self._reuses = True
-                law = law_of(detached(last) if trial or self._reuses else last)
+                law = law_of(purity.detached(last) if trial or self._reuses else last)
                 _check_shapes(law, piece_shape(sizes, index) if way else ())
             except Exception as error:
                 if self.excused(results, index):
@@ -270,6 +282,11 @@ class Caller:
     def cost(self) -> float | None:
         """Of one cell, in multiplications, if each takes a call of its own."""
         return None if not self.loops else 2e4 if self._unstackable else 500.0
+
+
+def _with_numpy_scalars(function: Callable[..., Any], *values: Any) -> Any:
+    """For a rule that uses `~`, which negates NumPy's truth values but turns Python's into -1 and -2."""
+    return function(*(np.array(value)[()] if type(value) in (bool, int, float) else value for value in values))
 
 
 def _check_shapes(law: Law, shape: tuple[int, ...]) -> None:

@@ -14,6 +14,7 @@ from baid.solving.calls import Caller
 from baid.solving.domains import Domain
 from baid.solving.grids import Column, Index, Results
 from baid.solving.laws import Law, Point
+from baid.solving.reach import reach
 from reductions import room
 from reductions.arrays import Array, Axis, Dim, Dims, Env, Span, apply
 from reductions.potentials import Factor, scope
@@ -64,7 +65,9 @@ class Compiled:
     def caller(self) -> Caller:
         rule = self.rule
         lookup = self._lookup() if rule.is_table else rule.by_position()
-        return Caller(lookup, self.subject, self.where, self._excused, not rule.is_function, self.random)
+        known = (rule.snapshot.survey.packages, rule.snapshot.survey.generators) if rule.snapshot else ((), ())
+        found = reach(lookup, *known) if rule.is_function else None
+        return Caller(lookup, self.subject, self.where, self._excused, found, self.random)
 
     @property
     def streams(self) -> int:

@@ -8,17 +8,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from baid.model.errors import LimitError, ModelError
-from baid.stackelberg.checks import checked
+from baid.stackelberg.checks import checked, checked_limits, checked_losses
 from baid.stackelberg.drivers import Driver, drivers
 from baid.stackelberg.features import Feature, Scaler
-from baid.stackelberg.game import Floats, Seed
-from baid.stackelberg.plan import Plan, best_coverage
+from baid.stackelberg.game import Floats, Names, Seed, attack_probabilities
+from baid.stackelberg.history import History
+from baid.stackelberg.plan import Outlook, Plan, best_coverage
 from baid.stackelberg.tables import Table
+from baid.stackelberg.targets import Targets
 
 if TYPE_CHECKING:
     from baid.api import Diagram
+    from baid.stackelberg.posts import Posts
+    from baid.stackelberg.routes import RoutePlan
 
 MOST_DRAWN = 50_000_000
+SAMPLE_ROWS = 2000
+# With no effort on record, she is taken to patrol one target in this many.
+TARGETS_FOR_EACH_PATROL = 20
 
 
 class Model(Protocol):
@@ -39,36 +46,125 @@ class Types(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Attacker:
-    """The result of `learn`. `w_stderr` is None unless w was learnt, and `notes` say what the result hangs on."""
+    """The result of `learn`.
+
+    `w_stderr` is None unless w was learnt. `assumptions` say in words how the records were taken, and `notes` what the
+    result hangs on. `resources` is how many targets are patrolled in a day at present.
+    """
 
     method: str
     w: float
     w_stderr: float | None
     notes: tuple[str, ...]
+    assumptions: tuple[str, ...]
+    resources: float
     columns: tuple[Feature, ...]
     _model: Model
     _scaler: Scaler
     _sample: Floats
+    _unused: list[int]
 
-    def values(self, features: ArrayLike) -> Floats:
+    def values(self, features: ArrayLike | Targets, names: Sequence[str] | None = None) -> Floats:
         """His most probable value for each target. Only differences between the targets of one game matter."""
         x, shape = self._scaled(features)
         return self._model.values(x).reshape(shape)
 
-    def plan(
-        self, features: ArrayLike, defender_values: ArrayLike, resources: ArrayLike, names: Sequence[str] | None = None
-    ) -> Plan:
-        """Her best coverage of targets whose features are (..., targets, features)."""
-        return best_coverage(self.values(features), defender_values, resources, self.w, names=names)
+    def forecast(self, features: ArrayLike | Targets, coverage: ArrayLike = 0, names: Sequence[str] | None = None) -> Floats:
+        """Each target's expected share of the attacks that would be recorded under this coverage."""
+        return attack_probabilities(checked("coverage", coverage, 0, 1), self.values(features, names), self.w)
 
-    def types(self, features: ArrayLike, count: int = 200, rng: Seed = None) -> Types:
+    def plan(
+        self,
+        features: ArrayLike | Targets,
+        defender_values: ArrayLike | None = None,
+        resources: ArrayLike | None = None,
+        names: Sequence[str] | None = None,
+        *,
+        least: ArrayLike = 0,
+        most: ArrayLike = 1,
+    ) -> Plan:
+        """Her best coverage of some targets.
+
+        Parameters
+        ----------
+        features : Targets, or (..., targets, features) array
+            `Targets` bring their own values, names and limits. Leading axes of an array are a batch of games.
+        defender_values : array, optional
+            Minus her losses, which are 1 by default.
+        resources : float or array, optional
+            How many targets she can patrol in a day. By default it is as many as at present.
+        names : sequence of str, optional
+            The targets' names, by which those of the history are known again.
+        least, most : float or array
+            Limits on each target's coverage.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import History, learn
+        >>> history = History([[[0.2], [0.9]]] * 3, None, [[0.5, 0.1]] * 3, [[0, 2], [1, 3], [0, 4]])
+        >>> plan = learn(history).plan(history.targets, resources=1)
+        >>> bool(plan.coverage[1] > plan.coverage[0])
+        True
+        """
+        x, values, names, least, most = _unpacked(features, defender_values, names, least, most)
+        return self._plan(x, values, self.resources if resources is None else resources, names, least, most)
+
+    def routes(
+        self,
+        targets: Targets,
+        posts: "Posts | Sequence[str] | ArrayLike",
+        distance: str | float,
+        teams: int | None = None,
+        *,
+        least: ArrayLike = 0,
+        most: ArrayLike = 1,
+    ) -> "RoutePlan":
+        """Her best mix of patrols that can be walked: each day, each team makes one round trip from its post.
+
+        Parameters
+        ----------
+        targets : Targets
+            They must have coordinates.
+        posts : Posts, or the names of targets, or a (posts, 2) array of coordinates
+        distance : str or float
+            The most that a team walks in a day, such as "12km". A plain number is in km.
+        teams : int, optional
+            How many teams each post has. By default it is one, or as `Posts.read` found.
+        least, most : float or array
+            Limits on each target's coverage. No route enters a target whose most is 0.
+        """
+        from baid.stackelberg.routes import plan_routes
+
+        if not isinstance(targets, Targets) or targets.coordinates is None:
+            raise ModelError("Routes need targets with coordinates: lon and lat, x and y, or easting and northing.")
+        x, values, names, least, most = _unpacked(targets, None, None, least, most)
+        self._scaled(x)
+        limits = checked_limits(least, most, values.shape, names)
+        return plan_routes(self._outlook(x, values, names), targets, posts, distance, teams, *limits)
+
+    def _plan(
+        self, x: Floats, values: Floats, resources: ArrayLike, names: Names, least: ArrayLike, most: ArrayLike
+    ) -> Plan:
+        return best_coverage(self.values(x), values, resources, self.w, names=names, least=least, most=most)
+
+    def _outlook(self, x: Floats, defender_values: Floats, names: Names) -> Outlook:
+        """What she plans against in one game: here, his most probable values alone."""
+        return Outlook(self.values(x)[None], np.array([self.w]), np.array([False]), defender_values, names)
+
+    def types(
+        self, features: ArrayLike | Targets, count: int = 200, rng: Seed = None, names: Sequence[str] | None = None
+    ) -> Types:
         """Attackers drawn from what the history leaves unsure. A network's types vary too little."""
-        x, shape = self._scaled(features)
+        x, _ = self._scaled(features)
         if count < 1:
             raise ModelError(f"count is {count}, but must be at least 1.")
         if count * max(len(x), 500) > MOST_DRAWN:
             raise LimitError(f"At most {MOST_DRAWN // max(len(x), 500):,} types can be drawn for these targets.")
-        values, w = self._model.draws(x, count, np.random.default_rng(rng))
+        return self._types(features, names, count, np.random.default_rng(rng))
+
+    def _types(self, features: ArrayLike | Targets, names: Names, count: int, rng: np.random.Generator) -> Types:
+        x, shape = self._scaled(features)
+        values, w = self._model.draws(x, count, rng)
         return Types(values.reshape(count, *shape), w)
 
     def add_to(
@@ -90,19 +186,50 @@ class Attacker:
         """
         from baid.stackelberg.diagrams import add_types
 
-        add_types(game, decision, targets, self.types(features, count, rng), prefix)
+        add_types(game, decision, targets, lambda names: self.types(features, count, rng, names), prefix)
 
     def drivers(self) -> Table[Driver]:
         """What draws him to a target, the strongest feature first."""
-        return drivers(self.values, lambda x: self.types(x, rng=0).values, self._sample, self.columns)
+
+        def values(features: Floats) -> Floats:
+            return self._model.values(self._scaler(features))
+
+        def drawn(features: Floats) -> Floats:
+            return self._model.draws(self._scaler(features), 200, np.random.default_rng(0))[0]
+
+        return drivers(values, drawn, self._sample, self.columns, self._unused)
 
     def __repr__(self) -> str:
         source = "assumed" if self.w_stderr is None else f"learnt, standard error {self.w_stderr:.2g}"
         heading = f"An attacker learnt by {self.method!r}. His weight on coverage is w = {self.w:.3g} ({source})."
-        return "\n".join([heading, repr(self.drivers()), *(f"Note: {note}" for note in self.notes)])
+        table = [repr(found)] if (found := self.drivers()) else []
+        return "\n".join([heading, *self.assumptions, *table, *(f"Note: {note}" for note in self.notes)])
 
-    def _scaled(self, features: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
-        x, width = checked("features", features), self._sample.shape[1]
+    def _scaled(self, features: ArrayLike | Targets) -> tuple[Floats, tuple[int, ...]]:
+        x = checked("features", features.features if isinstance(features, Targets) else features)
+        width = self._sample.shape[1]
         if x.ndim < 2 or x.shape[-1] != width or not x.size:
             raise ModelError(f"features has shape {x.shape}, but must be (..., targets, {width}), as in the history.")
         return self._scaler(x.reshape(-1, width)), x.shape[:-1]
+
+
+def usual_resources(history: History) -> float:
+    """How many targets are patrolled in a day at present, or a guess if none ever was."""
+    recent = history.present()
+    return float(recent.coverage.sum() / len(recent) or max(1, round(recent.sizes.mean() / TARGETS_FOR_EACH_PATROL)))
+
+
+def _unpacked(
+    features: ArrayLike | Targets, defender_values: ArrayLike | None, names: Names, least: ArrayLike, most: ArrayLike
+) -> tuple[Floats, Floats, Names, Floats, Floats]:
+    """The arguments of a plan as arrays. Of two limits on a target's coverage, the tighter holds."""
+    least, most = checked("least", least, 0, 1), checked("most", most, 0, 1)
+    if isinstance(features, Targets):
+        if defender_values is not None and np.ndim(defender_values) == 0 and np.greater(defender_values, 0):
+            raise ModelError("With Targets, give the resources by name, as plan(targets, resources=3).")
+        defender_values = features.defender_values if defender_values is None else defender_values
+        least, most = checked_limits(least, most, features.defender_values.shape, features.names)
+        least, most = np.maximum(least, features.least), np.minimum(most, features.most)
+        features, names = features.features, features.names if names is None else names
+    values = checked_losses(-1 if defender_values is None else defender_values)
+    return checked("features", features), values, None if names is None else list(names), least, most

@@ -9,7 +9,8 @@ import numpy as np
 from baid.model.errors import ModelError
 from baid.stackelberg.checks import LARGEST
 from baid.stackelberg.game import Floats
-from baid.stackelberg.sheets import Cell, Sheet, folded, text
+from baid.stackelberg.sheets import Cell, Sheet, Style, folded, text
+from baid.stackelberg.slips import check_no_data
 
 MISSING = {"", "-", "–", "—", "?", "na", "n/a", "n.a", "nan", "null", "#n/a", "#div/0!", "#value!", "#ref!", "#name?"}
 _OWED = re.compile(r"\((.+)\)|(.+)-")
@@ -46,7 +47,12 @@ def is_numeric(sheet: Sheet, key: str) -> bool:
     return 2 * sum(number(cell, ".") is not None or number(cell, ",") is not None for cell in cells) > len(cells)
 
 
-def decimal_mark(sheet: Sheet, keys: Iterable[str], stated: str | None) -> str:
+def with_decimal_mark(style: Style, sheet: Sheet, keys: Iterable[str | None]) -> Style:
+    """The style, with the decimal mark of those of the columns that the sheet has."""
+    return style._replace(decimal=_decimal_mark(sheet, [key for key in keys if key in sheet.columns], style.decimal))
+
+
+def _decimal_mark(sheet: Sheet, keys: Iterable[str], stated: str | None) -> str:
     """The mark shown by the first cell that can be read only one way."""
     if stated is not None:
         if stated not in (".", ","):
@@ -54,7 +60,7 @@ def decimal_mark(sheet: Sheet, keys: Iterable[str], stated: str | None) -> str:
         return stated
     doubtful = None
     for key in keys:
-        for index, cell in enumerate(sheet.columns[key]):
+        for cell in dict.fromkeys(sheet.columns[key]):
             point, comma = number(cell, "."), number(cell, ",")
             if point == comma:
                 continue
@@ -63,15 +69,28 @@ def decimal_mark(sheet: Sheet, keys: Iterable[str], stated: str | None) -> str:
             # Where commas separate the cells, or tabs do, a point alone is a decimal point.
             if not doubtful and (sheet.separator == ";" or "," in str(cell)):
                 advice = "Give the decimal mark, as decimal= or --decimal."
+                index = sheet.columns[key].index(cell)
                 doubtful = sheet.fault(key, index, f"{cell!r} could be {point:g} or {comma:g}. {advice}")
     if doubtful:
         raise doubtful
     return "."
 
 
-def numbers(sheet: Sheet, key: str, mark: str, low: float = -LARGEST, high: float = LARGEST, hint: str = "") -> Floats:
-    cells = sheet.columns[key]
-    values = np.array([number(cell, mark) for cell in cells], float)
+def numbers(
+    sheet: Sheet,
+    key: str,
+    style: Style,
+    low: float = -LARGEST,
+    high: float = LARGEST,
+    hint: str = "",
+    blank: float | None = None,
+) -> Floats:
+    """A column's numbers, by the decimal mark that `style` has. An empty cell is a fault, unless `blank` stands in."""
+    cells, mark = sheet.columns[key], style.decimal or "."
+    known = {cell: blank if cell == "" else number(cell, mark) for cell in set(cells)}
+    values = np.array([known[cell] for cell in cells], float)
+    if not style.as_written:
+        check_no_data(sheet, key, values)
     good = (values >= low) & (values <= high)
     if good.all():
         return values
@@ -90,7 +109,8 @@ def numbers(sheet: Sheet, key: str, mark: str, low: float = -LARGEST, high: floa
 
 def labels(sheet: Sheet, key: str, missing: Iterable[str] = ("",), hint: str = "") -> list[str]:
     """The column's folded text."""
-    found = list(map(folded, sheet.columns[key]))
+    known = {cell: folded(cell) for cell in set(sheet.columns[key])}
+    found = [known[cell] for cell in sheet.columns[key]]
     if absent := set(missing).intersection(found):
         raise sheet.fault(key, min(map(found.index, absent)), f"the value is missing.{hint}")
     return found

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from baid.model.errors import ModelError
-from baid.stackelberg.game import Floats
+from baid.stackelberg.game import Floats, Names
 
 STRONGEST_W = -1000.0
 LARGEST = 1e100
@@ -46,3 +46,16 @@ def checked_names(names: Sequence[str], count: int, things: str) -> tuple[str, .
     if len(set(labels)) < count:
         raise ModelError(f"Two {things} are named {Counter(labels).most_common(1)[0][0]!r}.")
     return labels
+
+
+def checked_limits(least: ArrayLike, most: ArrayLike, shape: tuple[int, ...], names: Names) -> tuple[Floats, Floats]:
+    """The least and most coverage, as arrays of this shape."""
+    low, high = checked("least", least, 0, 1), checked("most", most, 0, 1)
+    try:
+        low, high = np.broadcast_to(low, shape), np.broadcast_to(high, shape)
+    except ValueError:
+        raise ModelError(f"least and most must each be one number, or one for each of {shape[-1]:,} targets.") from None
+    for index in map(tuple, np.argwhere(low > high)):
+        target = repr(names[index[-1]]) if names else f"target {index[-1]}"
+        raise ModelError(f"The least coverage of {target}, {low[index]:g}, is above its most, {high[index]:g}.")
+    return low, high

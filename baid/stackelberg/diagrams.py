@@ -1,6 +1,6 @@
 """The bridge to general diagrams, built on their public calls alone."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING
 
 import scipy
@@ -32,7 +32,7 @@ def patrol_diagram(
 
 
 def add_types(
-    game: baid.Diagram, decision: str, targets: Sequence[Hashable] | None, types: "Types", prefix: str
+    game: baid.Diagram, decision: str, targets: Sequence[Hashable] | None, draw: Callable[[list[str]], "Types"], prefix: str
 ) -> None:
     """One finite quantity says which of the drawn attackers he is, so his values and his w vary together."""
     if targets is None:
@@ -41,6 +41,7 @@ def add_types(
             raise ModelError(
                 f"The diagram has no decision {decision!r} among listed options. Add it first, or give targets=."
             )
+    types = draw(list(map(str, targets)))
     count = len(types.w)
     if types.values.shape != (count, len(targets)):
         raise ModelError(f"features must have one row for each of the {len(targets)} targets of {decision!r}.")

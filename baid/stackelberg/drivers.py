@@ -28,10 +28,15 @@ class Driver(NamedTuple):
 Valuer = Callable[[Floats], Floats]
 
 
-def drivers(values: Valuer, drawn_values: Valuer, sample: Floats, columns: Sequence[Feature]) -> Table[Driver]:
-    """`sample` holds the features of some targets, in random order. `drawn_values` uses the same types each time."""
+def drivers(values: Valuer, drawn_values: Valuer, sample: Floats, columns: Sequence[Feature], unused: Sequence[int]) -> Table[Driver]:
+    """`sample` holds the features of some targets, in random order. `drawn_values` uses the same types each time.
+
+    `unused` lists the sample's columns that the values do not hang on.
+    """
     base, drawn_base, found = values(sample), drawn_values(sample), []
     for column, span in zip(columns, spans(columns)):
+        if span.start in unused:
+            continue
         swapped = sample.copy()
         swapped[:, span] = np.roll(sample[:, span], 1, axis=0)
         change, moves = values(swapped) - base, (swapped - sample)[:, span]
@@ -42,7 +47,7 @@ def drivers(values: Valuer, drawn_values: Valuer, sample: Floats, columns: Seque
             prefers = "no clear effect"
         elif column.levels:
             prefers = column.levels[effects.argmax()]
-        elif np.sum((moves @ effects) ** 2) < change @ change / 2:
+        elif np.sum((moves @ effects) ** 2) < change @ change / 2 and len(np.unique(sample[:, span])) > 2:
             prefers = "neither end: the effect bends"
         else:
             prefers = "more" if effects[0] > 0 else "less"

@@ -1,15 +1,16 @@
 """What is known of a target: numbers, and categories with one indicator for each level."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Self
 
 import numpy as np
 
-from baid.stackelberg.game import Floats
+from baid.stackelberg.game import Floats, Indices
 
 MOST_FEATURES = 300
+TARGET = "target"
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,19 @@ class Feature:
 
     name: str
     levels: tuple[str, ...] = ()
+
+    @property
+    def names_targets(self) -> bool:
+        """Whether this only says which target a row is, as the one feature of a table that has no others."""
+        return self.name == TARGET
+
+
+def by_name(column: Feature, which: Indices) -> Floats:
+    """That feature for some targets' numbers: indicators, or the number if there are too many. -1 is an average one."""
+    if not column.levels:
+        return which[:, None].astype(float)
+    count = len(column.levels)
+    return np.vstack([np.eye(count), np.full(count, 1 / count)])[which]
 
 
 def spans(columns: Sequence[Feature]) -> list[slice]:
@@ -30,11 +44,13 @@ def spans(columns: Sequence[Feature]) -> list[slice]:
 class Scaler:
     """Centres features and gives numbers unit variance, so that their units change nothing.
 
-    Indicators keep their size: stretching a rare level would let a few rows swing its effect.
+    Indicators keep their size: stretching a rare level would let a few rows swing its effect. Only the columns
+    that are `used` are kept.
     """
 
     centre: Floats
     scale: Floats
+    used: Indices | slice = field(default_factory=lambda: slice(None))
 
     @classmethod
     def of(cls, features: Floats) -> Self:
@@ -43,4 +59,4 @@ class Scaler:
         return cls(features.mean(0), np.where(varies, np.where(indicator, 1, features.std(0)), np.inf))
 
     def __call__(self, features: Floats) -> Floats:
-        return (features - self.centre) / self.scale
+        return ((features - self.centre) / self.scale)[..., self.used]

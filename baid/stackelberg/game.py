@@ -1,10 +1,14 @@
 """The security game and its SUQR attacker: equations 1 and 2 of Fang et al. The last axis is the target."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Names = Sequence[str] | None
 Seed = int | np.random.Generator | None
 
 USUAL_W = -4.0

@@ -64,14 +64,18 @@ class Kernel:
 
 
 def fit_gp(history: History, w: float | None, rng: np.random.Generator) -> BasisModel:
+    return fit_basis(history, tuned_kernel(history, w, rng), w)
+
+
+def tuned_kernel(history: History, w: float | None, rng: np.random.Generator) -> Kernel:
     sample = next(history.batches(TUNING_ROWS, rng))
     x = sample.features
-    anchors, radius = _anchors(sample, rng), max(1.0, np.sqrt(x.var(0).sum()))
+    chosen, radius = anchors(sample, ANCHORS, rng), max(1.0, np.sqrt(x.var(0).sum()))
     weights = None
 
     def depth(settings: Floats) -> tuple[float, Floats]:
         nonlocal weights
-        kernel = Kernel(anchors, settings, radius)
+        kernel = Kernel(chosen, settings, radius)
         basis, offset = with_coverage(sample, kernel(x), w)
         posterior = laplace(sample, basis, offset, weights)
         weights = posterior.weights
@@ -81,11 +85,11 @@ def fit_gp(history: History, w: float | None, rng: np.random.Generator) -> Basis
     start = np.zeros(3 + x.shape[1])
     options = {"maxfun": TUNING_STEPS, "gtol": 0.3}
     found = scipy.optimize.minimize(depth, start, jac=True, bounds=scipy.optimize.Bounds(-6, 6), options=options)
-    return fit_basis(history, Kernel(anchors, found.x, radius), w)
+    return Kernel(chosen, found.x, radius)
 
 
-def _anchors(history: History, rng: np.random.Generator) -> Floats:
+def anchors(history: History, count: int, rng: np.random.Generator) -> Floats:
     """Distinct targets, about half of them attacked ones: the surface needs most detail where he goes."""
     distinct, which = np.unique(history.features, axis=0, return_inverse=True)
     weight = np.bincount(which.ravel(), history.attacks + history.attacks.mean())
-    return rng.choice(distinct, min(ANCHORS, len(distinct)), replace=False, p=weight / weight.sum())
+    return rng.choice(distinct, min(count, len(distinct)), replace=False, p=weight / weight.sum())

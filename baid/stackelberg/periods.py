@@ -1,14 +1,57 @@
-"""Periods are labels, and no date is parsed. But one date spelt in two ways must not pass for two periods."""
+"""The labels of periods: their order in time, and one date spelt in two ways, which must not pass for two periods."""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from baid.model.errors import ModelError
 from baid.stackelberg.sheets import Sheet, text
 
 MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
 MONTH = f"({'|'.join(MONTHS)})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
+SAY_DATES = "Give dmy or mdy, as dates= or --dates."
 _PART = re.compile(r"(\d{1,20})(?:st|nd|rd|th)?|([^\W\d]+)")
+
+
+def in_order(labels: list[str], dates: str | None) -> list[str]:
+    """Distinct labels, oldest first: as numbers or dates if they all are, and else in the order given.
+
+    `dates` is "dmy" or "mdy". It is needed only if the two give different orders, and the given order is neither.
+    """
+    if all(re.fullmatch(r"-?\d+(\.\d+)?", label) for label in labels):
+        years = [re.fullmatch(r"(\d{4})\.(\d\d?)|(\d\d?)\.((?:19|20)\d\d)", label) for label in labels]
+        if not all(years):
+            return sorted(labels, key=float)
+    orders = []
+    for order in [dates] if dates else ["dmy", "mdy"]:
+        moments = [_moment(label, order) for label in labels]
+        if all(moments) and len(set(map(len, moments))) == 1 and len(set(moments)) == len(labels):
+            orders.append([label for _, label in sorted(zip(moments, labels))])
+    if len(orders) == 2 and orders[0] != orders[1]:
+        orders = [order for order in orders if order in (labels, labels[::-1])]
+        if not orders:
+            raise ModelError(f"The periods, such as {labels[0]!r}, could have the day or the month first. {SAY_DATES}")
+    return orders[0] if orders else labels
+
+
+def _moment(label: str, order: str) -> tuple[int, ...]:
+    """The numbers in a label with the year first, or nothing if they do not place it in time."""
+    parts = _PART.findall(re.sub(r"[ t]0?0:00(:00)?$", "", label.casefold()))
+    numbers = [int(digits) for digits, _ in parts if digits]
+    months = [MONTHS.index(word[:3]) + 1 for _, word in parts if re.fullmatch(MONTH, word)]
+    if not numbers:
+        return ()
+    year = next((i for i, (digits, _) in enumerate(p for p in parts if p[0]) if len(digits) == 4), None)
+    if year is None and not months and len(numbers) < 3:  # such as "week 7", or "Q1 23", which could be either way
+        return tuple(numbers) if len(numbers) == 1 else ()
+    first = numbers.pop(-1 if year is None else year)
+    if year is None:
+        first += 1900 if first > 68 else 2000
+    if len(numbers) == 2 and not months:
+        numbers = numbers[::-1] if order == "dmy" and year != 0 else numbers
+        if numbers[0] > 12:
+            return ()
+    return first, *months, *numbers
 
 
 def check_spellings(sheet: Sheet, periods: Sequence[str], targets: Sequence[str]) -> None:

@@ -1,17 +1,19 @@
 """A patrol plan: how often to cover each target, and the daily rosters that carry it out."""
 
 import operator
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from baid.model.errors import LimitError, ModelError
 from baid.show.extras import require
-from baid.stackelberg.checks import checked, checked_losses, checked_names, checked_w
-from baid.stackelberg.game import USUAL_W, Floats, Seed, attack_probabilities, payoff
+from baid.stackelberg.averaging import Loss, least_loss
+from baid.stackelberg.checks import checked, checked_limits, checked_losses, checked_names, checked_w
+from baid.stackelberg.game import USUAL_W, Floats, Names, Seed, attack_probabilities, payoff
 from baid.stackelberg.optimum import optimum
 from baid.stackelberg.rational import equilibrium
 from baid.stackelberg.tables import rounded
@@ -21,11 +23,29 @@ if TYPE_CHECKING:
 
 MOST_ROSTER_CELLS = 200_000_000
 SHOWN = 40
+# A reply whose probability is below this is taken to be ruled out.
+OPEN = 0.015
+
+
+class Gain(NamedTuple):
+    """The share of her expected loss that a plan saves against other patrols, with its 95% interval."""
+
+    against: str
+    saved: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"Against {self.against} patrols it saves {self.saved:.1%} of the loss (95% interval {self.low:.1%} to {self.high:.1%})."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan:
-    """Her best coverage of one game, or of a batch. The last axis is the target. A rational attacker has no `w`."""
+    """Her best coverage of one game, or of a batch. The last axis is the target. A rational attacker has no `w`.
+
+    A plan for one game by the default learner also has `gains`, the `present` coverage if that is known, and the
+    `uncertainty` of each target's risk, which is the standard deviation of its logarithm.
+    """
 
     coverage: Floats
     attack_probabilities: Floats
@@ -34,6 +54,14 @@ class Plan:
     resources: Floats
     w: float | None
     names: tuple[str, ...] | None = None
+    uncertainty: Floats | None = None
+    present: Floats | None = None
+    gains: tuple[Gain, ...] = ()
+
+    @property
+    def risk(self) -> Floats:
+        """Each target's expected share of the attacks, were there no patrols."""
+        return attack_probabilities(0, self.attacker_values)
 
     @property
     def expected_utility(self) -> Floats:
@@ -109,11 +137,80 @@ class Plan:
         lines.append(f"Expected loss from an attack: {rounded(abs(float(self.expected_utility)), 4)}")
         if (spare := self.resources - self.coverage.sum()) > 1e-3:
             lines.append(f"{spare:.3g} of the resources stay unused, since more patrols would not lower that loss.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *map(str, self.gains)])
 
     def _need_one_game(self, call: str) -> None:
         if self.coverage.ndim > 1:
             raise ModelError(f"{call}() needs the plan of one game, but this is a batch of {self.resources.size:,}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """The equally likely attackers that she plans against in one game. `values` is (types, targets)."""
+
+    values: Floats
+    w: Floats
+    stays_home: NDArray[np.bool_]
+    defender_values: Floats
+    names: Names
+    present: Floats | None = None
+
+    def loss(self, resources: float) -> Loss:
+        """Her loss, for each attack that he would make if these resources were spread evenly."""
+        return Loss(self.values, self.w, self.stays_home, -self.defender_values, self._uniform(resources))
+
+    def plan(self, resources: float, least: Floats, most: Floats) -> Plan:
+        if least.sum() > resources * (1 + 1e-9):
+            raise ModelError(f"The least coverages add up to {least.sum():g}, but the resources are {resources:g}.")
+        return self.judged(least_loss(self.loss(resources), resources, least, most), resources)
+
+    def judged(self, coverage: Floats, resources: float) -> Plan:
+        """The plan that has this coverage. One type alone shows no uncertainty, so it gives no gains."""
+        loss, shares = self.loss(resources), scipy.special.log_softmax(self.values, axis=1)
+        attacks, risk = loss.attacks(coverage).mean(0), scipy.special.logsumexp(shares, axis=0) - np.log(len(shares))
+        names = None if self.names is None else tuple(self.names)
+        game = self.defender_values, np.array(resources), float(self.w.mean()), names
+        plan = Plan(coverage, attacks / attacks.sum(), risk, *game)
+        if len(shares) == 1:
+            return plan
+        gains = []
+        for against, other in {"present": self.present, "uniform": self._uniform(resources)}.items():
+            if other is not None and loss(other) > 0:
+                saved = 1 - loss.each(coverage) / np.maximum(loss.each(other), 1e-300)
+                # The gain hangs most on whether he stays home, so the interval holds under each reply that is in doubt.
+                replies = (saved[mine] for mine in (self.stays_home, ~self.stays_home) if mine.mean() >= OPEN)
+                ends = [np.quantile(reply, [0.025, 0.975]) for reply in replies]
+                gains.append(Gain(against, float(np.median(saved)), float(np.min(ends)), float(np.max(ends))))
+        return replace(plan, uncertainty=shares.std(0), present=self.present, gains=tuple(gains))
+
+    def _uniform(self, resources: float) -> Floats:
+        return np.full(len(self.defender_values), min(1, resources / len(self.defender_values)))
+
+
+def plan_each(outlook: Callable[[tuple[int, ...]], Outlook], resources: Floats, least: Floats, most: Floats) -> Plan:
+    """The plan of each game in a batch, given the outlook at each index."""
+    plans = [outlook(i).plan(float(resources[i]), least[i], most[i]) for i in np.ndindex(resources.shape)]
+    if not resources.ndim:
+        return plans[0]
+    fields = "coverage", "attack_probabilities", "attacker_values", "defender_values"
+    coverage, chances, his, hers = (np.reshape([getattr(plan, name) for plan in plans], least.shape) for name in fields)
+    return Plan(coverage, chances, his, hers, resources, plans[0].w, plans[0].names)
+
+
+def batched(values: Floats, defender_values: ArrayLike, resources: ArrayLike) -> tuple[Floats, Floats, Floats]:
+    """His values and hers as (..., targets), and the resources as (...), all for the same batch of games."""
+    losses, budget = checked_losses(defender_values), checked("resources", resources, 0)
+    try:
+        shape = np.broadcast_shapes(values.shape, losses.shape)
+        shape = (*np.broadcast_shapes(shape[:-1], budget.shape), shape[-1] if shape else 0)
+    except ValueError:
+        raise ModelError(
+            f"The shapes do not match: attacker_values {values.shape}, defender_values {losses.shape}, resources "
+            f"{budget.shape}. Values are (..., targets), and resources (...)."
+        ) from None
+    if not shape[-1]:
+        raise ModelError("There are no targets. Give attacker_values and defender_values one entry for each.")
+    return np.broadcast_to(values, shape), np.broadcast_to(losses, shape), budget + np.zeros(shape[:-1])
 
 
 def best_coverage(
@@ -124,8 +221,10 @@ def best_coverage(
     *,
     rational: bool = False,
     names: Sequence[str] | None = None,
+    least: ArrayLike = 0,
+    most: ArrayLike = 1,
 ) -> Plan:
-    """The globally best coverage: from 0 to 1 at each target, and at most `resources` in all.
+    """The globally best coverage: from `least` to `most` at each target, and at most `resources` in all.
 
     He attacks in proportion to exp(w * coverage + value). If `rational`, he takes the target with the greatest
     (1 - coverage) * value, breaking ties her way, and `w` plays no part. Leading axes are a batch of games.
@@ -134,23 +233,16 @@ def best_coverage(
     array([0.39, 0.41, 0.21])
     """
     values = checked("attacker_values", attacker_values, 0) if rational else checked("attacker_values", attacker_values)
-    losses, budget = checked_losses(defender_values), checked("resources", resources, 0)
-    try:
-        values, losses = np.broadcast_arrays(values, losses)
-        shape = (*np.broadcast_shapes(values.shape[:-1], budget.shape), values.shape[-1] if values.ndim else 0)
-    except ValueError:
-        raise ModelError(
-            f"The shapes do not match: attacker_values {np.shape(attacker_values)}, defender_values "
-            f"{np.shape(defender_values)}, resources {budget.shape}. Values are (..., targets), and resources (...)."
-        ) from None
-    if not shape[-1]:
-        raise ModelError("There are no targets. Give attacker_values and defender_values one entry for each.")
+    values, losses, budget = batched(values, defender_values, resources)
+    shape = values.shape
     labels = None if names is None else checked_names(names, shape[-1], "targets")
-    values, losses, budget = (
-        np.broadcast_to(values, shape),
-        np.broadcast_to(losses, shape),
-        budget + np.zeros(shape[:-1]),
-    )
+    low, high = checked_limits(least, most, shape, labels)
+    if low.any() or (high < 1).any():
+        if rational:
+            raise ModelError("least and most cannot be used against a rational attacker.")
+        sure = np.array([checked_w(w)]), np.array([False])
+        plan = plan_each(lambda i: Outlook(values[i][None], *sure, losses[i], labels), budget, low, high)
+        return replace(plan, attacker_values=values)
     games = values.reshape(-1, shape[-1]), losses.reshape(-1, shape[-1]), budget.reshape(-1)
     if rational:
         coverage, choice = equilibrium(*games)

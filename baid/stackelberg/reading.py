@@ -1,144 +1,127 @@
-"""The two tables that a manager keeps: past periods, and the targets of the next one."""
+"""A table of past patrols and attacks, with a row for each target in each period."""
 
-import os
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from baid.model.errors import LimitError, ModelError, listed, suggestion
-from baid.stackelberg.cells import MISSING, decimal_mark, is_numeric, labels, numbers
-from baid.stackelberg.features import MOST_FEATURES, Feature, spans
-from baid.stackelberg.game import Floats
-from baid.stackelberg.periods import check_spellings
-from baid.stackelberg.sheets import Sheet, folded, read_sheet, text
+from baid.model.errors import ModelError
+from baid.stackelberg import columns
+from baid.stackelberg.cells import MISSING, labels, numbers, with_decimal_mark
+from baid.stackelberg.checks import checked
+from baid.stackelberg.features import MOST_FEATURES, TARGET, Feature, by_name
+from baid.stackelberg.game import Floats, Indices
+from baid.stackelberg.periods import check_spellings, in_order
+from baid.stackelberg.places import find_axes
+from baid.stackelberg.sheets import Sheet, Style, text
+from baid.stackelberg.slips import AS_WRITTEN, check_no_totals, near_misses, zeros_left_out
+from baid.stackelberg.tables import rounded
+from baid.stackelberg.targets import Targets
 
-if TYPE_CHECKING:
-    from baid.stackelberg.history import History
-
-PAST = "period", "target", "coverage", "attacks", "loss"
-REMARKS = "note", "notes", "remark", "remarks", "comment", "comments"
-TOTALS = "total", "totals", "subtotal", "grand total", "sum"
+TABLE = {name: name for name in ("period", "target", "attacks")}
+_UNIT = r"hours|hrs|km"
+EFFORT = rf"(patrol(led)?|effort|distance)[ _(\[]+({_UNIT}|effort)[)\]]?|({_UNIT})[ _](patrolled|walked)", "effort", _UNIT
 MOST_ATTACKS = 1e9
-MOST_VALUES = 50_000_000
-LEAVE_OUT = "To leave a column out, use ignore= or --ignore."
-AXES = [(east, north) for east in ("longitude", "lon", "long", "lng") for north in ("latitude", "lat")]
-FLAT_AXES = [("x", "y"), ("easting", "northing")]
 
 
-@dataclass(frozen=True, eq=False)
-class Targets:
-    """The targets to plan for. `coordinates` is (targets, 2) or None, and `axes` holds its two headings."""
+class Effort(NamedTuple):
+    """Coverage came from a column with this `heading`, in which `full` amounts to a coverage of 1."""
 
+    heading: str
+    full: float
+
+
+class Records(NamedTuple):
+    """What a history is made from. `arrays` are its four, and `periods` and `which` number each row's period and target."""
+
+    columns: tuple[Feature, ...]
+    arrays: tuple[Floats, Floats, Floats | None, Floats]
+    periods: Indices
+    period_names: tuple[str, ...]
+    which: Indices
     names: tuple[str, ...]
-    features: Floats
-    defender_values: Floats
-    coordinates: Floats | None
-    axes: tuple[str, ...]
+    effort: Effort | None
+    notes: tuple[str, ...]
+    targets: Targets | None = None
 
-    @classmethod
-    def read(cls, path: str | os.PathLike[str], history: "History", *, decimal: str | None = None) -> Self:
-        """Read a CSV or xlsx file with the columns target and loss, and each feature of the history."""
-        sheet = read_sheet(path, ("target", "loss"))
-        if lacking := [column.name for column in history.columns if folded(column.name) not in sheet.columns]:
-            raise ModelError(f"{sheet.name} has no column {listed(lacking)}, which the history has. {LEAVE_OUT}")
-        axes = next((pair for pair in AXES + FLAT_AXES if set(pair) <= set(sheet.columns)), ())
-        numeric = [folded(column.name) for column in history.columns if not column.levels]
-        mark = decimal_mark(sheet, ["loss", *numeric, *axes], decimal)
-        targets, defender_values = labels(sheet, "target"), _defender_values(sheet, mark)
-        _check_distinct(sheet, targets, "")
-        _check_no_totals(sheet, targets, defender_values)
-        return cls(
-            tuple(map(text, sheet.columns["target"])),
-            _features(sheet, history.columns, mark),
-            defender_values,
-            np.column_stack([numbers(sheet, key, mark) for key in axes]) if axes else None,
-            tuple(sheet.headings[key] for key in axes),
+
+def read_table(sheet: Sheet, style: Style, ignore: Sequence[str], full_effort: float | None) -> Records:
+    sheet = columns.without(sheet, ignore, TABLE)
+    effort_key = sheet.heading("coverage", *EFFORT)
+    keys = [key for key in sheet.columns if key not in (*TABLE, "loss", effort_key)]
+    if not effort_key and (alike := sheet.heading(r"cov[a-z]*ge.*|.*(patrol|effort).*")):
+        raise ModelError(
+            f"{sheet.name} has no column 'coverage', 'hours' or 'km'. If {sheet.headings[alike]!r} is the patrols' "
+            f"effort, give it one of those headings. {columns.LEAVE_OUT}"
         )
-
-
-def read_past(
-    path: str | os.PathLike[str], ignore: Sequence[str], decimal: str | None
-) -> tuple[tuple[Feature, ...], list[int], tuple[Floats, Floats, Floats, Floats]]:
-    """The features' descriptions, each row's period, and the four arrays of a history."""
-    sheet = read_sheet(path, PAST)
-    ignored = [folded(name) for name in ([ignore] if isinstance(ignore, str) else ignore)]
-    others = [key for key in sheet.columns if key not in PAST]
-    for key in ignored:
-        if key not in others:
-            raise ModelError(f"{sheet.name} has no feature {key!r} to ignore.{suggestion(key, others)}")
-    keys = sorted(key for key in others if key not in (*ignored, *REMARKS))
-    numeric = [key for key in keys if is_numeric(sheet, key)]
-    mark = decimal_mark(sheet, ["coverage", "loss", *numeric, "attacks"], decimal)
-
-    periods, targets = labels(sheet, "period", MISSING), labels(sheet, "target")
-    _check_distinct(sheet, zip(periods, targets), " for this period")
+    style = with_decimal_mark(style, sheet, [effort_key, "loss", *columns.numeric_among(sheet, keys), "attacks"])
+    attacks = numbers(sheet, "attacks", style, 0, MOST_ATTACKS, " It is a count of attacks.")
+    # Totals come first, since the other cells of their rows are often empty.
+    periods, targets = labels(sheet, "period", ()), labels(sheet, "target", ())
+    check_no_totals(sheet, "target", targets, attacks, _numbered(periods))
+    check_no_totals(sheet, "period", periods, attacks, _numbered(targets))
+    labels(sheet, "period", MISSING), labels(sheet, "target")
+    columns.check_distinct(sheet, zip(periods, targets), " for this period")
     check_spellings(sheet, periods, targets)
-    attacks = numbers(sheet, "attacks", mark, 0, MOST_ATTACKS, " It is a count of attacks.")
-    if (broken := np.flatnonzero(attacks % 1)).size:
-        raise sheet.fault("attacks", broken[0], f"{attacks[broken[0]]:g} is not a whole number.")
-    _check_no_totals(sheet, targets, attacks)
-    coverage = numbers(sheet, "coverage", mark, 0, 1, " Coverage is the share of the time patrolled, as 0.35 or 35%.")
-    # With no features, all that sets a target apart is which one it is.
-    columns = tuple(
-        Feature(sheet.headings[key], () if key in numeric else _levels(sheet, key)) for key in keys or ["target"]
+
+    order = in_order(list(dict.fromkeys(periods)), style.dates)
+    times, which = _numbered(periods, order), _numbered(targets)
+    period_names, names = (
+        tuple(text(sheet.columns[key][row]) for row in np.unique(numbered, return_index=True)[1])
+        for key, numbered in (("period", times), ("target", which))
     )
-    order = {period: position for position, period in enumerate(dict.fromkeys(periods))}
-    arrays = _features(sheet, columns, mark), _defender_values(sheet, mark), coverage, attacks
-    return columns, [order[period] for period in periods], arrays
+    if not style.as_written:
+        _check_spelling(sheet, list(dict.fromkeys(targets)), names, times, which)
+        if zeros_left_out(attacks, times, which):
+            raise ModelError(
+                f"{sheet.name} has no row with 0 attacks, and its targets are missing from some periods. Were the rows "
+                f"of zeros left out? Add them, with their effort, or give the list of incidents itself. {AS_WRITTEN}"
+            )
+
+    coverage, effort, notes = None, None, []
+    if effort_key == "coverage":
+        hint = " Coverage is the share of the time patrolled, as 0.35 or 35%. Head a column of effort hours or km."
+        coverage = numbers(sheet, "coverage", style, 0, 1, hint)
+    elif effort_key:
+        coverage, effort, note = as_coverage(numbers(sheet, effort_key, style, 0), sheet.headings[effort_key], full_effort)
+        notes.append(note)
+    if keys:
+        described = columns.describe(sheet, keys)
+        features = columns.features(sheet, described, style)
+        if axes := find_axes(columns.numeric(described)):
+            columns.coordinates(sheet, axes, style)
+    else:  # all that sets a target apart is which one it is
+        described = (Feature(TARGET, names * (len(names) <= min(MOST_FEATURES, columns.MOST_VALUES // len(which)))),)
+        features = by_name(described[0], which)
+    arrays = features, columns.defender_values(sheet, style), coverage, attacks
+    return Records(described, arrays, times, period_names, which, names, effort, tuple(notes))
 
 
-def _levels(sheet: Sheet, key: str) -> tuple[str, ...]:
-    """Each level as it is first spelt."""
-    spelling = dict(zip(reversed(_category(sheet, key)), reversed(sheet.columns[key])))
-    return tuple(text(spelling[level]) for level in sorted(spelling))
+def as_coverage(amounts: Floats, heading: str, full: float | None) -> tuple[Floats, Effort, str]:
+    """Hours or km as coverage, with the scale that was used and a sentence that states it."""
+    if full is None:
+        full, source = float(amounts.max()) or 1.0, ", the most on record,"
+    else:
+        full, source = float(checked("full_effort", full, 1e-12)), ""
+    note = f"Effort is {heading!r}, of which {rounded(full)} at one target in one period{source} counts as full coverage."
+    if over := int((amounts > full).sum()):
+        note += f" {over:,} rows have more, and count as the same."
+    return np.minimum(amounts / full, 1), Effort(heading, full), note
 
 
-def _category(sheet: Sheet, key: str) -> list[str]:
-    return labels(sheet, key) if key == "target" else labels(sheet, key, MISSING, f" {LEAVE_OUT}")
+def _numbered(labels: list[str], order: Sequence[str] = ()) -> Indices:
+    """Each label's position in the order, which by default is that of first appearance."""
+    position = {label: i for i, label in enumerate(order or dict.fromkeys(labels))}
+    return np.array([position[label] for label in labels])
 
 
-def _features(sheet: Sheet, columns: Sequence[Feature], mark: str) -> Floats:
-    width = spans(columns)[-1].stop
-    if width > (most := min(MOST_FEATURES, MOST_VALUES // len(sheet.rows))):
-        widest = max(columns, key=lambda column: len(column.levels))
-        cause = f" Column {widest.name!r} has {len(widest.levels):,} different values." if widest.levels else ""
-        remedy = "Add columns that describe the targets." if folded(widest.name) == "target" else LEAVE_OUT
-        raise LimitError(f"{sheet.name} has more than {most} features, counting each category.{cause} {remedy}")
-    features = np.zeros((len(sheet.rows), width))
-    for column, span in zip(columns, spans(columns)):
-        key = folded(column.name)
-        if not column.levels:
-            features[:, span.start] = numbers(sheet, key, mark)
-            continue
-        position = {folded(level): i for i, level in enumerate(column.levels, span.start)}
-        for index, level in enumerate(_category(sheet, key)):
-            if level in position:
-                features[index, position[level]] = 1
-            elif key == "target":  # a new target is taken to be an average one
-                features[index, span] = 1 / len(position)
-            else:
-                shown = text(sheet.columns[key][index])
-                what = f"the history has no {shown!r}, only {listed(column.levels)}."
-                raise sheet.fault(key, index, f"{what} {LEAVE_OUT}")
-    return features
-
-
-def _defender_values(sheet: Sheet, mark: str) -> Floats:
-    return -numbers(sheet, "loss", mark, 0, hint=" Give what an attack there would cost, as a positive number.")
-
-
-def _check_no_totals(sheet: Sheet, targets: Sequence[str], amounts: Floats) -> None:
-    """A target may be called Total, so the name alone is not enough."""
-    named = np.array([target in TOTALS for target in targets])
-    if amounts[named].any() and np.isclose(amounts[named].sum(), amounts[~named].sum(), rtol=1e-3, atol=0):
-        raise sheet.fault("target", int(named.argmax()), "this row adds up other rows. Remove the totals.")
-
-
-def _check_distinct(sheet: Sheet, keys: Iterable[Hashable], scope: str) -> None:
-    first: dict[Hashable, int] = {}
-    for index, key in enumerate(keys):
-        if first.setdefault(key, index) != index:
-            name = text(sheet.columns["target"][index])
-            raise sheet.fault("target", index, f"{name!r} is already listed{scope} in row {sheet.rows[first[key]]}.")
+def _check_spelling(sheet: Sheet, keys: list[str], names: Sequence[str], times: Indices, which: Indices) -> None:
+    """Refuse two names that are nearly alike and never share a period."""
+    counts = np.bincount(which)
+    partial = np.flatnonzero(counts <= times.max())
+    candidates = [keys[i] for i in partial]
+    for pair in near_misses(candidates, candidates):
+        usual, rare = sorted(partial[list(pair)], key=lambda i: (-counts[i], i))
+        if not np.isin(times[which == rare], times[which == usual]).any():
+            what = f"{names[rare]!r} may be a slip for {names[usual]!r}, since no period has both."
+            raise sheet.fault("target", int(np.argmax(which == rare)), f"{what} {AS_WRITTEN}")

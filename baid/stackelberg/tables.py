@@ -10,9 +10,11 @@ Row = TypeVar("Row", bound=tuple[Any, ...])
 class Table(tuple[Row, ...]):
     def to_frame(self) -> Any:
         frame = require("pandas", "tables").DataFrame(list(self))
-        return frame.set_index(frame.columns[0])
+        return frame.set_index(frame.columns[0]) if self else frame
 
     def __repr__(self) -> str:
+        if not self:
+            return "An empty table."
         heading = [field.replace("_", " ") for field in getattr(self[0], "_fields", ())]
         lines = [heading, *([_shown(cell) for cell in row] for row in self)]
         widths = [max(map(len, column)) for column in zip(*lines)]

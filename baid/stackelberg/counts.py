@@ -1,0 +1,220 @@
+"""The default learner: one model of how attacks were made and how they came to be recorded.
+
+    recorded ~ negative binomial, with mean exp(period's level + value + w * coverage) * chance of being recorded
+    value = a function of the features + the target's own effect, which is smooth in space and drifts in time
+
+It is fitted for each way in which records may hang on patrols, and the fits are mixed by their evidence. Draws from that
+mixture are then reweighted by how steady they make the periods' totals, which also tells whether he stays home.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from baid.stackelberg import deterrence
+from baid.stackelberg.design import Layout, habit_weights, lay_out
+from baid.stackelberg.detection import Detection, detections
+from baid.stackelberg.deterrence import WORKING_SPREAD, steadiness, weights_of_w
+from baid.stackelberg.game import USUAL_W, Floats
+from baid.stackelberg.history import History
+from baid.stackelberg.latent import Fit
+
+DRAWS = 500
+MOST_TUNING_STEPS = 15
+# A fit whose log evidence is this far below the best is dropped.
+HOPELESS = 12.0
+LATEST_PERIODS, CHUNK = 120, 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Equally likely attackers for the next period. The first axis of each array is the draw.
+
+    `own` is (draws, targets). A new target's own effect has the precision `alone`, plus `together` for each neighbour.
+    `detections` lists kinds of record, `detection` says which one a draw has, and `shifts` how far it lies from that.
+    """
+
+    basis: Callable[[Floats], Floats]
+    weights: Floats
+    own: Floats
+    drawn_w: Floats
+    stays_home: NDArray[np.bool_]
+    detections: list[Detection]
+    detection: NDArray[np.intp]
+    shifts: Floats
+    alone: float
+    together: float
+    clump: float
+
+    @property
+    def w(self) -> float:
+        return float(self.drawn_w.mean())
+
+    def values(self, x: Floats) -> Floats:
+        """The part of his value that the scaled features give, on average."""
+        return self._apply(x, self.weights.mean(0))
+
+    def draws(self, x: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """That part and w, for some of the draws."""
+        chosen = self.chosen(count, rng)
+        return self.each(x, chosen), self.drawn_w[chosen]
+
+    def chosen(self, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
+        return np.resize(rng.permutation(len(self.own)), count)
+
+    def each(self, x: Floats, chosen: NDArray[np.intp] | slice) -> Floats:
+        return self._apply(x, self.weights[chosen].T).T
+
+    def _apply(self, x: Floats, weights: Floats) -> Floats:
+        return np.concatenate([self.basis(part) @ weights for part in np.array_split(x, 1 + len(x) // 8192)])
+
+    def response(self, coverage: Floats) -> Floats:
+        """How coverage changes the log of the attacks recorded, as (draws, targets)."""
+        response = self.drawn_w[:, None] * coverage
+        for index, detection in enumerate(self.detections):
+            mine = self.detection == index
+            response[mine] += _recorded(detection, self.shifts[mine], coverage)
+        return response
+
+
+class Candidate(NamedTuple):
+    """One fit, with a grid of values of w, the log posterior weight of each, and their standard scores in the fit."""
+
+    detection: Detection
+    fit: Fit
+    w: Floats
+    log_weights: Floats
+    scores: Floats
+
+
+def fit_counts(
+    history: History, x: Floats, w: float | None, records: str | None, stays_home: bool | None, rng: np.random.Generator
+) -> Posterior:
+    """`x` holds the scaled features of the history's rows. An argument that is None is learnt."""
+    history = _in_whole_units(history)
+    layout = lay_out(history, x, w, rng)
+    candidates = list(_candidates(layout, w, detections(float(history.coverage.mean()), records)))
+    sizes = np.cumsum([len(candidate.w) for candidate in candidates])
+    picks = _systematic(np.concatenate([candidate.log_weights for candidate in candidates]), DRAWS)
+    best = max(candidates, key=lambda candidate: scipy.special.logsumexp(candidate.log_weights)).fit
+    kinds, parts = [], []
+    for candidate, mine, end in zip(candidates, np.split(picks, np.searchsorted(picks, sizes)), sizes):
+        if len(mine):
+            kinds.append(candidate.detection)
+            parts.append(_draws(history, x, layout, candidate, mine - end, rng))
+    weights, own, drawn_w, shifts, steady = map(np.concatenate, zip(*parts))
+    detection = np.repeat(range(len(parts)), [len(part[0]) for part in parts])
+    home = deterrence.STAYS_HOME if stays_home is None else float(stays_home)
+    with np.errstate(divide="ignore"):
+        log_weights = steady + np.log([1 - home, home])
+    order = rng.permutation(len(own))
+    homes, kept = np.divmod(rng.permutation(_systematic(log_weights[order].T.ravel(), DRAWS)), len(own))
+    kept = order[kept]
+    alone, together = (float(precisions[0]) for precisions in best.field_precisions)
+    arrays = weights[kept], own[kept], drawn_w[kept], homes > 0, kinds, detection[kept], shifts[kept]
+    return Posterior(layout.basis, *arrays, alone, together, best.clumping.clump)
+
+
+def _in_whole_units(history: History) -> History:
+    """Counts that are small fractions are scaled up, since a Poisson count would be taken to be far noisier."""
+    unit = min(1.0, float(np.quantile(history.attacks[history.attacks > 0], 0.1)))
+    return history.with_attacks(history.attacks / max(unit, 1e-6 * min(1, history.attacks.max())))
+
+
+def _candidates(layout: Layout, w: float | None, families: list[dict[Detection, float]]) -> Iterator[Candidate]:
+    """The fits that have a chance. The priors' precisions are tuned once for each family, at its likeliest member."""
+    history = layout.design.history
+    coverage, expected = history.coverage, layout.expected[history.which]
+    centre, spread = (USUAL_W, WORKING_SPREAD) if w is None else (w, 0.0)
+
+    def columns(detection: Detection) -> tuple[Floats, Floats]:
+        offset = expected + centre * coverage + detection.log_recorded(coverage)
+        return offset, np.column_stack([detection.slopes(coverage), spread * coverage])
+
+    def weighed(detection: Detection, fit: Fit, prior: float) -> Candidate:
+        grid, log_weights, scores = np.array([[centre], [0.0], [0.0]])
+        if w is None:
+            mean, stderr = centre + spread * fit.weights[-1], spread * abs(fit.curvature.root[-1, -1])
+            grid, log_weights = weights_of_w(mean, stderr, layout.passing)
+            scores = (grid - mean) / stderr
+        return Candidate(detection, fit, grid, log_weights + fit.log_evidence + np.log(prior), scores)
+
+    # With an old curvature the evidence is rough, and the more so the more targets there are.
+    best, start, margin = -np.inf, None, HOPELESS + 0.02 * history.target_count
+    for family in families:
+        seed = max(family, key=family.__getitem__)
+        tuned = start.moved(*columns(seed)) if start else Fit(layout.design, *columns(seed))
+        tuned.climb(best - margin)
+        tuned.refresh()
+        evidence = tuned.log_evidence
+        for _ in range(MOST_TUNING_STEPS):
+            tuned.retune(best - margin)
+            evidence, gain = tuned.log_evidence, abs(tuned.log_evidence - evidence)
+            if gain < max(0.1, 2e-4 * len(tuned.fields), (best - evidence) / 10):
+                break
+        start = start if evidence < best else tuned
+        for detection in sorted(family, key=family.__getitem__, reverse=True):
+            fit = tuned.moved(*columns(detection))
+            fit.climb(best - margin)
+            if fit.log_evidence > best - margin:
+                fit.refresh()
+                candidate = weighed(detection, fit, family[detection])
+                del fit.curvature  # it takes most of the memory, and is made again if the fit is drawn from
+                best = max(best, scipy.special.logsumexp(candidate.log_weights))
+                yield candidate
+
+
+def _systematic(log_weights: Floats, count: int) -> NDArray[np.intp]:
+    """Indices in rising order, each as often as its weight calls for (systematic resampling)."""
+    return np.searchsorted(scipy.special.softmax(log_weights).cumsum(), (np.arange(count) + 0.5) / count)
+
+
+def _draws(
+    history: History, x: Floats, layout: Layout, candidate: Candidate, picks: NDArray[np.intp], rng: np.random.Generator
+) -> tuple[Floats, ...]:
+    """Two mirrored draws for each picked w: weights, own effects, w, shifts, and how steady they make the totals."""
+    fit, shapes, count = candidate.fit, layout.design.shapes, len(picks)
+    fit.refresh()
+    curvature, rank = fit.curvature, np.argsort(layout.design.graph.order)
+    del fit.curvature
+
+    def mirrored(noise: Floats) -> Floats:
+        return np.concatenate([noise, -noise], -1)
+
+    noise = mirrored(rng.standard_normal((len(curvature.root), count)))
+    noise[-1] = np.tile(candidate.scores[picks], 2)  # the root is triangular, so this alone sets w
+    dense = curvature.root @ noise
+    weights, habits, shifts, _ = np.split(fit.weights[:, None] + dense[len(shapes) :], [-5, -3, -1])
+    ends = np.array([np.eye(len(shapes))[0], shapes[-1]])  # the average over time, and the value at the last knot
+    fields = mirrored(ends @ curvature.fields.colour(rng.standard_normal((*fit.fields.shape, count))))
+    fields += ends @ fit.fields[..., None] - (ends @ curvature.pull) @ dense
+    average, latest = fields[rank].transpose(1, 0, 2) + layout.habits @ habits + layout.expected[:, None]
+    latest += layout.step * mirrored(fit.prior.colour(rng.standard_normal((len(rank), 2, count)))[rank, 1])
+
+    w, periods = np.tile(candidate.w[picks], 2), np.argsort(history.times)[-LATEST_PERIODS:]
+    levels, step = np.empty((2 * count, 2, len(periods))), max(1, CHUNK // (2 * count * history.sizes.max()))
+    recent = history.with_features(x).select(periods)
+    for start in range(0, len(recent), step):
+        part = recent.select(slice(start, start + step))
+        values = layout.basis(part.features) @ weights + average[part.which]
+        levels[..., start : start + step] = _levels(part, values, w, candidate.detection, shifts.T)
+    steady = steadiness(levels, np.log(recent.total(recent.coverage) + 1e-9))
+    return weights.T, latest.T, w, shifts.T, steady + habit_weights(habits[0])[:, None]
+
+
+def _levels(history: History, values: Floats, w: Floats, detection: Detection, shifts: Floats) -> Floats:
+    """For each draw and period, the log of the attacks made, and of those that he would have made with no patrols."""
+    values -= history.spread(np.maximum.reduceat(values, history.starts))
+    wished = np.exp(values)
+    made = wished * np.exp(np.maximum(w * history.coverage[:, None], -600))
+    recorded = made * np.exp(_recorded(detection, shifts, history.coverage).T)
+    scale = (history.total(history.attacks)[:, None] + 0.5) / history.total(recorded)
+    return np.log([scale * history.total(made), scale * history.total(wished)]).transpose(2, 0, 1)
+
+
+def _recorded(detection: Detection, shifts: Floats, coverage: Floats) -> Floats:
+    return detection.log_recorded(coverage) + shifts @ detection.slopes(coverage).T

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from baid import stackelberg
 
-METHODS = "gp", "two-stage", "decision-focused", "logit"
+METHODS = "counts", "gp", "two-stage", "decision-focused", "logit"
 
 
 def quality(worlds):

@@ -101,7 +101,6 @@ def test_a_workbook_with_a_cover_sheet():
         ("0.5,0", ",0", "row 3, column 'coverage': the value is missing"),
         ("0.5,0", "1.5,0", "row 3, column 'coverage': 1.5 is above 1"),
         ("0.5,0", "0.5,-2", "row 3, column 'attacks': -2 is below 0"),
-        ("0.5,0", "0.5,0.5", "row 3, column 'attacks': 0.5 is not a whole number"),
         ("0,4,", "0,-4,", "row 3, column 'loss': -4 is below 0"),
         ("12,", "1 or 2,", "row 3, column 'depth': '1 or 2' is not a number"),
         ("12,", '"1,2",', "row 3, column 'depth': '1,2' does not have '.' as its decimal mark"),
@@ -241,7 +240,7 @@ def test_patrol_command(fishery, capsys):
     printed, plan, rosters = capsys.readouterr().out, written("plan.csv"), written("rosters.csv")
     history = History.read("past.csv")
     targets = Targets.read("next.csv", history)
-    expected = learn(history, w=None).plan(targets.features, targets.defender_values, 2).coverage
+    expected = learn(history).plan(targets, resources=2).coverage
     assert [float(row["coverage"]) for row in plan] == pytest.approx(expected, abs=1e-6)
     assert (np.diff(expected) >= 0).all()
     assert [row["target"] for row in plan] == ["'=SUM(A1)", *NAMES[1:]]

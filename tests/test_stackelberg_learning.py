@@ -108,7 +108,7 @@ def test_units_row_order_and_empty_periods_change_nothing(attackers):
     x, losses, coverage, attacks = (np.concatenate(pair) for pair in zip(world(60, 0), world(5, 1, attacks=0)))
     order, labels = np.argsort(np.tile(range(10), 65), kind="stable"), np.repeat(range(65), 10)
     rows = (array.ravel()[order] for array in (losses, coverage, attacks))
-    other = learn(History(x.reshape(-1, 3)[order] * 1e6 + 5e7, *rows, periods=labels[order]))
+    other = learn(History(x.reshape(-1, 3)[order] * 1e6 + 5e7, *rows, periods=labels[order]), "gp")
     assert other.values(x * 1e6 + 5e7) == pytest.approx(attackers["gp"].values(x), abs=0.02)
 
 
@@ -141,14 +141,18 @@ def same_targets_and_patrols():
         (world(30, 5, coverage=lambda x, _: 0.5 + x[..., 2] / 10), "varies too little"),
         (same_targets_and_patrols(), "ever changed"),
         (world(30, 5, w=4), "only patrols find them"),
-        (world(30, 5, w=0), "does not show"),
     ],
 )
 def test_says_when_w_cannot_be_told(arrays, reason):
     with pytest.warns(UserWarning, match=reason):
-        attacker = learn(History(*arrays), w=None)
+        attacker = learn(History(*arrays), "gp", w=None)
     assert (attacker.w, attacker.w_stderr) == (-4, None)
     assert "w cannot be told" in repr(attacker)
+
+
+def test_a_w_that_is_surely_near_zero_is_kept():
+    attacker = learn(History(*world(60, 5, w=0, attacks=40)), "gp", w=None)
+    assert attacker.w > -3 * attacker.w_stderr > -1  # 0.1% of seeds fail
 
 
 def test_drivers_name_what_draws_him(attackers):

@@ -99,14 +99,18 @@ def _model_options(parser: argparse.ArgumentParser) -> None:
 
 def _patrol_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("past", type=Path, metavar="PAST", help="CSV or xlsx: period, target, coverage, attacks, loss, any features")
-    add("--targets", type=Path, required=True, metavar="NEXT", help="CSV or xlsx: target, loss and the same features")
+    add(
+        "past",
+        type=Path,
+        metavar="PAST",
+        help="CSV or xlsx: incidents (date, lon, lat), or a table (period, target, attacks, any effort and features)",
+    )
+    add("--targets", type=Path, metavar="NEXT", help="CSV or xlsx: the targets to plan for (default: the past ones)")
     add(
         "--resources",
         type=_number(float, lambda amount: 0 <= amount < math.inf, "from 0 up"),
-        required=True,
         metavar="N",
-        help="how many targets can be patrolled in a day",
+        help="how many targets can be patrolled in a day (default: as many as at present)",
     )
     add(
         "--days",
@@ -123,21 +127,55 @@ def _patrol_options(parser: argparse.ArgumentParser) -> None:
         metavar="FOLDER",
         help="where plan.csv, rosters.csv and plan.png go (default: patrol)",
     )
+    add("--seed", type=_seed, metavar="N", help="repeat the same rosters (default: unpredictable ones)")
+
+    add = parser.add_argument_group("for a list of incidents").add_argument
     add(
-        "--method",
-        choices=["gp", "logit", "two-stage", "decision-focused"],
-        default="gp",
-        help="how to learn the attacker (default: gp)",
+        "--tracks",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="the patrols, as GPX or CSV files or folders of them",
     )
+    add("--cell", metavar="WIDTH", help="such as 1km or 500m (default: about 25 cells across)")
+    add("--period", choices=["day", "week", "month", "quarter", "year"], help="(default: month)")
+
+    add = parser.add_argument_group("what you know").add_argument
+    add(
+        "--records",
+        choices=["patrols", "both", "all"],
+        help="which attacks are recorded: patrols' finds, both those and other reports, or all (default: learn it)",
+    )
+    add("--deterred", choices=["move", "stay-home"], help="what a deterred attacker does (default: learn it)")
     add(
         "--w",
         type=_number(float, lambda w: w <= 0, "of 0 or less"),
         help="the attacker's weight on coverage, such as -4 (default: learn it)",
     )
+    add(
+        "--full-effort",
+        type=_number(float, lambda amount: 0 < amount < math.inf, "above 0"),
+        metavar="N",
+        help="the hours or km at one target in one period that amount to a patrol every day (default: the most)",
+    )
+
+    add = parser.add_argument_group("learning").add_argument
+    add(
+        "--method",
+        choices=["counts", "gp", "logit", "two-stage", "decision-focused"],
+        help="how to learn the attacker (default: counts, or gp with --augment)",
+    )
     add("--augment", choices=["paganda"], help="add generated periods before learning")
+
+    add = parser.add_argument_group("reading the files").add_argument
     add("--ignore", action="append", default=[], metavar="COLUMN", help="a column that is no feature; may be repeated")
+    add("--crs", metavar="SYSTEM", help="the coordinate system of x and y, such as EPSG:32736")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if the files leave it in doubt")
-    add("--seed", type=_seed, metavar="N", help="repeat the same rosters (default: unpredictable ones)")
+    add("--dates", choices=["dmy", "mdy"], help="the order of day and month, if the files leave it in doubt")
+    add("--encoding", metavar="NAME", help="such as cp1251 (default: UTF-8, or else Windows-1252)")
+    add("--as-written", action="store_true", help="accept what looks like a slip, such as -9999 or a misspelt name")
 
 
 def _number(kind: type[int] | type[float], valid: Callable[[float], bool], which: str) -> Callable[[str], float]:

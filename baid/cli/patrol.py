@@ -1,41 +1,49 @@
-"""`baid patrol`: from a table of past attacks to a plan, rosters and a picture."""
+"""`baid patrol`: from records of past attacks to a plan, rosters and a picture."""
 
 import argparse
 import io
 import warnings
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from baid.model.errors import ModelError
 from baid.show.extras import require
 from baid.show.files import write_all
+from baid.stackelberg.backtesting import FEWEST_PERIODS, backtest, held_out_periods
 from baid.stackelberg.exporting import as_csv
 from baid.stackelberg.history import History
 from baid.stackelberg.learning import learn
 from baid.stackelberg.plan import Plan
-from baid.stackelberg.reading import Targets
-from baid.stackelberg.scoring import FOLDS, compare
 from baid.stackelberg.tables import rounded
 
 OUTPUTS = "plan.csv", "rosters.csv", "plan.png"
+READING = "ignore", "decimal", "encoding", "dates", "as_written", "full_effort", "tracks", "cell", "period", "crs"
 
 
 def plan_patrols(arguments: argparse.Namespace) -> str:
     """Write the three files, and return the report to print."""
     figure = require("matplotlib.figure", "patrol").Figure(figsize=(13, 6.5), layout="constrained")
     paths = [arguments.output / name for name in OUTPUTS]
+    inputs = list(filter(None, [arguments.past, arguments.targets, *arguments.tracks]))
     for path in paths:
-        if path.exists() and (path.samefile(arguments.past) or path.samefile(arguments.targets)):
+        if path.exists() and any(map(path.samefile, inputs)):
             raise ModelError(f"The output would replace {path}, which is an input. Name another folder with --output.")
-    history = History.read(arguments.past, ignore=arguments.ignore, decimal=arguments.decimal)
-    targets = Targets.read(arguments.targets, history, decimal=arguments.decimal)
+    options = {name: getattr(arguments, name) for name in READING}
+    history = History.read(arguments.past, targets=arguments.targets, **options)
+    targets, known = history.targets, {name: getattr(arguments, name) for name in ("w", "records", "deterred")}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "w cannot be told")  # his notes say so
-        attacker = learn(history, arguments.method, arguments.w, arguments.augment)
-    plan = attacker.plan(targets.features, targets.defender_values, arguments.resources, targets.names)
+        attacker = learn(history, arguments.method, augment=arguments.augment, **known)
+        verdict = _verdict(history, attacker.method, bool(arguments.augment), known)
+    plan = attacker.plan(targets, resources=arguments.resources)
     rosters = plan.rosters(arguments.days, arguments.seed)
-    report = [repr(plan), f"Read {history!r}.\n{attacker!r}", _verdict(history, arguments, attacker.w)]
+    read = [f"Read {history!r}.", *history.notes]
+    if arguments.resources is None:
+        source = "as at present" if history.present().coverage.any() else "which is a guess"
+        read.append(f"The plan patrols {rounded(attacker.resources)} targets a day, {source}. --resources sets that.")
+    report = [repr(plan), "\n".join(read), repr(attacker), verdict]
 
     left, right = figure.subplots(1, 2)
     plan.plot(left, targets.coordinates, targets.axes)
@@ -60,13 +68,14 @@ def _plan_csv(plan: Plan) -> bytes:
     return as_csv([("target", "coverage", "attack_probability", "loss"), *rows])
 
 
-def _verdict(history: History, arguments: argparse.Namespace, w: float) -> str:
-    if len(history.informative()) < FOLDS:
-        return f"With fewer than {FOLDS} periods of attacks, none can be held out to check the learning."
-    [found] = compare(history, [arguments.method], w)
-    learner = repr(found.method) + " without augmentation" * bool(arguments.augment)
-    verdict = (
-        f"On periods held out, {learner} saved an estimated {rounded(found.loss_saved)} of loss for each attack "
-        f"(standard error {rounded(found.loss_stderr, 2)}), against no learning."
+def _verdict(history: History, method: str, augmented: bool, known: dict[str, Any]) -> str:
+    if not (periods := held_out_periods(history)):
+        return f"With fewer than {FEWEST_PERIODS} periods of attacks, none can be held out to check the learning."
+    heading = (
+        f"Backtest{', without augmentation' * augmented}: the last {periods} periods with attacks, from earlier ones."
     )
-    return verdict if found.loss_saved > 2 * found.loss_stderr else f"{verdict} That is no clear gain."
+    found = backtest(history, method, periods, **known)
+    lines = [heading, repr(found), "The gain is in log probability for each attack, against no learning."]
+    if found[0].gain < 2 * found[0].stderr:
+        lines.append("The learner shows no clear gain.")
+    return "\n".join(lines)

@@ -6,12 +6,13 @@ Games with Limited Data". The manual is docs/patrols.md.
 
 from baid.stackelberg.attacker import Attacker
 from baid.stackelberg.augmenting import paganda
+from baid.stackelberg.backtesting import backtest
 from baid.stackelberg.game import attack_probabilities, expected_utility
 from baid.stackelberg.history import History
 from baid.stackelberg.learning import learn
 from baid.stackelberg.plan import Plan, best_coverage
-from baid.stackelberg.reading import Targets
 from baid.stackelberg.scoring import compare, score
+from baid.stackelberg.targets import Targets
 
 __all__ = [
     "Attacker",
@@ -19,6 +20,7 @@ __all__ = [
     "Plan",
     "Targets",
     "attack_probabilities",
+    "backtest",
     "best_coverage",
     "compare",
     "expected_utility",

@@ -19,8 +19,6 @@ from baid.stackelberg.targets import Targets
 
 if TYPE_CHECKING:
     from baid.api import Diagram
-    from baid.stackelberg.posts import Posts
-    from baid.stackelberg.routes import RoutePlan
 
 MOST_DRAWN = 50_000_000
 SAMPLE_ROWS = 2000
@@ -69,7 +67,9 @@ class Attacker:
         x, shape = self._scaled(features)
         return self._model.values(x).reshape(shape)
 
-    def forecast(self, features: ArrayLike | Targets, coverage: ArrayLike = 0, names: Sequence[str] | None = None) -> Floats:
+    def forecast(
+        self, features: ArrayLike | Targets, coverage: ArrayLike = 0, names: Sequence[str] | None = None
+    ) -> Floats:
         """Each target's expected share of the attacks that would be recorded under this coverage."""
         return attack_probabilities(checked("coverage", coverage, 0, 1), self.values(features, names), self.w)
 
@@ -109,38 +109,18 @@ class Attacker:
         x, values, names, least, most = _unpacked(features, defender_values, names, least, most)
         return self._plan(x, values, self.resources if resources is None else resources, names, least, most)
 
-    def routes(
-        self,
-        targets: Targets,
-        posts: "Posts | Sequence[str] | ArrayLike",
-        distance: str | float,
-        teams: int | None = None,
-        *,
-        least: ArrayLike = 0,
-        most: ArrayLike = 1,
-    ) -> "RoutePlan":
-        """Her best mix of patrols that can be walked: each day, each team makes one round trip from its post.
+    def outlook(self, targets: Targets) -> Outlook:
+        """The equally likely attackers that she plans against at these targets, who can judge any coverage."""
+        self._scaled(targets)
+        return self._outlook(targets.features, targets.defender_values, targets.names)
 
-        Parameters
-        ----------
-        targets : Targets
-            They must have coordinates.
-        posts : Posts, or the names of targets, or a (posts, 2) array of coordinates
-        distance : str or float
-            The most that a team walks in a day, such as "12km". A plain number is in km.
-        teams : int, optional
-            How many teams each post has. By default it is one, or as `Posts.read` found.
-        least, most : float or array
-            Limits on each target's coverage. No route enters a target whose most is 0.
-        """
-        from baid.stackelberg.routes import plan_routes
-
-        if not isinstance(targets, Targets) or targets.coordinates is None:
-            raise ModelError("Routes need targets with coordinates: lon and lat, x and y, or easting and northing.")
-        x, values, names, least, most = _unpacked(targets, None, None, least, most)
-        self._scaled(x)
-        limits = checked_limits(least, most, values.shape, names)
-        return plan_routes(self._outlook(x, values, names), targets, posts, distance, teams, *limits)
+    def replay(self, history: History) -> tuple[Floats, Floats]:
+        """For each row of a history: his value for the target, and its forecast share of the period's records."""
+        values, shares = np.empty((2, len(history.attacks)))
+        for rows in np.split(np.arange(len(values)), history.starts[1:]):
+            x, names = history.features[rows], history.names and [history.names[i] for i in history.which[rows]]
+            values[rows], shares[rows] = self.values(x, names), self.forecast(x, history.coverage[rows], names)
+        return values, shares
 
     def _plan(
         self, x: Floats, values: Floats, resources: ArrayLike, names: Names, least: ArrayLike, most: ArrayLike
@@ -230,6 +210,7 @@ def _unpacked(
         defender_values = features.defender_values if defender_values is None else defender_values
         least, most = checked_limits(least, most, features.defender_values.shape, features.names)
         least, most = np.maximum(least, features.least), np.minimum(most, features.most)
-        features, names = features.features, features.names if names is None else names
+        names = features.names if names is None else names
+        features = features.features
     values = checked_losses(-1 if defender_values is None else defender_values)
     return checked("features", features), values, None if names is None else list(names), least, most

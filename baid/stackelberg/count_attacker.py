@@ -48,7 +48,9 @@ class CountAttacker(Attacker):
         own = [self._own(game, names, average, None)[0] for game in games]
         return self._model.values(x).reshape(shape) + np.reshape(own, shape)
 
-    def forecast(self, features: ArrayLike | Targets, coverage: ArrayLike = 0, names: Sequence[str] | None = None) -> Floats:
+    def forecast(
+        self, features: ArrayLike | Targets, coverage: ArrayLike = 0, names: Sequence[str] | None = None
+    ) -> Floats:
         """Each target's expected share of the attacks that would be recorded under this coverage."""
         shape, (games, names) = self._scaled(features)[1], _games(features, names)
         coverage = checked("coverage", coverage, 0, 1)
@@ -138,7 +140,12 @@ def learn_counts(
 
 
 def _assumptions(
-    history: History, model: Posterior, chances: dict[str, float], w: float | None, records: str | None, deterred: str | None
+    history: History,
+    model: Posterior,
+    chances: dict[str, float],
+    w: float | None,
+    records: str | None,
+    deterred: str | None,
 ) -> tuple[str, ...]:
     """What was told, learnt or assumed, in words."""
 
@@ -158,7 +165,9 @@ def _assumptions(
         if w is None:
             said.append("Nothing here shows how much patrols deter him, so w is a guess, and so are the gains.")
     elif np.allclose(history.coverage, usual[history.which], atol=0.01 * usual.max()):
-        said.append("Patrols never varied, so what they deter and what they find are mostly guessed. Vary them to learn.")
+        said.append(
+            "Patrols never varied, so what they deter and what they find are mostly guessed. Vary them to learn."
+        )
     if model.clump > 0.5:
         said.append("Attacks come in clumps, so a high count is weaker evidence than it looks.")
     return tuple(said)

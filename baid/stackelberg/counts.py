@@ -3,8 +3,8 @@
     recorded ~ negative binomial, with mean exp(period's level + value + w * coverage) * chance of being recorded
     value = a function of the features + the target's own effect, which is smooth in space and drifts in time
 
-It is fitted for each way in which records may hang on patrols, and the fits are mixed by their evidence. Draws from that
-mixture are then reweighted by how steady they make the periods' totals, which also tells whether he stays home.
+It is fitted for each way in which records may hang on patrols, and the fits are mixed by their evidence. Draws from
+that mixture are then reweighted by how steady they make the periods' totals, which also tells whether he stays home.
 """
 
 from collections.abc import Callable, Iterator

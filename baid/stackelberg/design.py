@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from baid.stackelberg.field import Graph
-from baid.stackelberg.game import USUAL_W, Floats
+from baid.stackelberg.game import USUAL_W, Floats, Indices
 from baid.stackelberg.gp import AMPLITUDE, Kernel, anchors, tuned_kernel
 from baid.stackelberg.history import History
 from baid.stackelberg.latent import Design
@@ -15,7 +15,7 @@ from baid.stackelberg.places import points
 
 # The mean and standard deviation of the six log precisions, in the order that `Design` gives.
 CENTRE, SPREAD = np.array([1.6, 2.4, 1.0, 1.0, 1.0, 1.0]), np.array([1.3, 2, 2.5, 2.5, 2.5, 2.5])
-# The same where the features mostly change with the period. Their scales are then already set, and own effects are rare.
+# The same where the features mostly change with the period. Their scales are then set, and own effects are rare.
 PASSING_CENTRE, PASSING_SPREAD = np.array([0, 0, 5.0, 5, 5, 5]), np.array([0.1, 0.1, 2.5, 2.5, 2.5, 2.5])
 ANCHORS, SAMPLE_ROWS = 40, 2000
 FEWEST_KNOTS, MOST_KNOTS, PERIODS_FOR_EACH_KNOT = 4, 10, 4
@@ -29,10 +29,10 @@ HABIT_PRIOR = np.array([[0.45, 0, 0.2], [0.55, 0.9, 0.5]])
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """A design, with what turns its weights and fields into values. 
+    """A design, with what turns its weights and fields into values.
 
-    The weights end with those of the two `habits`, whose prior mean gives each target the value `expected`. `step` scales
-    a draw of the walk's prior to the next period's drift. `passing` says that the features mostly change with
+    The weights end with those of the two `habits`, whose prior mean gives each target the value `expected`. `step`
+    scales a draw of the walk's prior to the next period's drift. `passing` says that the features mostly change with
     the period.
     """
 
@@ -122,7 +122,7 @@ def habit_weights(standardised: Floats) -> Floats:
     return scipy.special.logsumexp(np.log(chance / spread) - scores**2 / 2, axis=0) + standardised**2 / 2
 
 
-def _hats(times: Floats, places: Floats, knots: Floats, targets: int) -> "scipy.sparse.csr_array":
+def _hats(times: Floats, places: Indices, knots: Floats, targets: int) -> "scipy.sparse.csr_array":
     """Linear interpolation in time, from a flat array of (targets, knots) to the rows."""
     before = (np.searchsorted(knots, times, "right") - 1).clip(0, len(knots) - 2)
     along = (times - knots[before]) / np.diff(knots)[before]

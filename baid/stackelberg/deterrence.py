@@ -14,7 +14,7 @@ USUAL = np.array([0.95, USUAL_W, 0.25])
 # Fits use this one wide normal about the usual w, and are then reweighted to the mixture.
 WORKING_SPREAD = 5.0
 STAYS_HOME = 0.15
-# The chance that patrols were stepped up or down with the season for attacks, so that totals say little of their effect.
+# The chance that patrols were stepped up or down with the season for attacks, so totals say little of their effect.
 SEASONAL_EFFORT = 0.05
 # How far the level of attacks walks in one period, as a ratio of variances to its passing noise.
 WALKS = np.array([0, 0.05, 0.5, 10])

@@ -32,7 +32,11 @@ def patrol_diagram(
 
 
 def add_types(
-    game: baid.Diagram, decision: str, targets: Sequence[Hashable] | None, draw: Callable[[list[str]], "Types"], prefix: str
+    game: baid.Diagram,
+    decision: str,
+    targets: Sequence[Hashable] | None,
+    draw: Callable[[list[str]], "Types"],
+    prefix: str,
 ) -> None:
     """One finite quantity says which of the drawn attackers he is, so his values and his w vary together."""
     if targets is None:

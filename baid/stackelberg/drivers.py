@@ -28,7 +28,9 @@ class Driver(NamedTuple):
 Valuer = Callable[[Floats], Floats]
 
 
-def drivers(values: Valuer, drawn_values: Valuer, sample: Floats, columns: Sequence[Feature], unused: Sequence[int]) -> Table[Driver]:
+def drivers(
+    values: Valuer, drawn_values: Valuer, sample: Floats, columns: Sequence[Feature], unused: Sequence[int]
+) -> Table[Driver]:
     """`sample` holds the features of some targets, in random order. `drawn_values` uses the same types each time.
 
     `unused` lists the sample's columns that the values do not hang on.

@@ -59,7 +59,8 @@ class Precision:
     """The prior's precision plus each target's (fields, fields) `information`, factorised by block elimination."""
 
     def __init__(self, graph: Graph, alone: Floats, together: Floats, information: Floats) -> None:
-        self.graph, self.together, self.inverses, self.log_determinant = graph, together, [], 0.0
+        self.graph, self.together, self.log_determinant = graph, together, 0.0
+        self.inverses: list[Floats] = []
         fields = np.arange(len(alone))
         own = information + np.diag(alone)
         for j, (block, within) in enumerate(zip(graph.blocks, graph.within)):
@@ -88,8 +89,8 @@ class Precision:
 
     def covariances(self) -> Floats:
         """Each target's (fields, fields) block of the inverse, by Takahashi's recursion."""
-        found, fields = [], len(self.together)
-        covariance = self.inverses[-1]
+        found: list[Floats] = []
+        covariance, fields = self.inverses[-1], len(self.together)
         for j, inverse in reversed(list(enumerate(self.inverses))):
             if found:
                 covariance = inverse + inverse @ self._sandwich(self.graph.between[j], covariance) @ inverse

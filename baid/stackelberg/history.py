@@ -173,7 +173,7 @@ class History:
     def fixed_features(self) -> NDArray[np.bool_]:
         """Whether each feature stays the same at every target from period to period."""
         seen, rows = self.latest_rows()
-        return np.equal(self.features, self.features[rows[np.searchsorted(seen, self.which)]]).all(0)
+        return np.all(self.features == self.features[rows[np.searchsorted(seen, self.which)]], axis=0)
 
     def _locate(self) -> None:
         """Find the coordinates among the features. Those of targets that move are features like any other."""

@@ -28,7 +28,8 @@ PLANNED = "coverage", "attack_probability", "risk", "uncertainty", "present", "e
 # Cells with no record are added up to this many cells, or this many times those with one, within this many rows.
 FILL_CELLS, FILL_RATIO, FILL_ROWS = 1000, 4, 300_000
 MOST_CELLS, FEWEST_PERIODS = 50_000, 12
-# No patrol goes faster than this many km an hour, so two fixes that call for it are not joined. Nor are two so far apart.
+# No patrol goes faster than this many km an hour, so two fixes that call for it are not joined.
+# Nor are two that lie more than this many cells apart.
 FASTEST, LONGEST_LEG = 300, 50
 # A cell's loss is the average of its incidents' and of this many typical ones.
 TYPICAL_LOSSES = 3
@@ -76,7 +77,9 @@ def _read_incidents(sheet: Sheet, style: Style, ignore: Sequence[str], full: flo
         amounts = numbers(sheet, logged, own, 0)
         fixes = Fixes(places, times, np.zeros(len(times), bool), amounts, axes, sheet.headings[logged])
     elif logged:
-        notes.append(f"{sheet.headings[logged]!r} is not used as effort, since patrols that found nothing have no rows.")
+        notes.append(
+            f"{sheet.headings[logged]!r} is not used as effort, since patrols that found nothing have no rows."
+        )
 
     plane = grid.Plane(places if fixes is None else np.vstack([places, fixes.coordinates]), axes)
     flat = plane.flat(places)
@@ -105,7 +108,9 @@ def _read_incidents(sheet: Sheet, style: Style, ignore: Sequence[str], full: flo
     def rows(points: Floats, moments: Times) -> Indices:
         """The row of each point in the table, or -1 if it lies outside."""
         number, cell = _number(moments, period), grid.nearest(centres, points, 0.75 * width)
-        return np.where(np.isin(number, periods) & (cell >= 0), np.searchsorted(periods, number) * len(centres) + cell, -1)
+        return np.where(
+            np.isin(number, periods) & (cell >= 0), np.searchsorted(periods, number) * len(centres) + cell, -1
+        )
 
     def table(rows: Indices, weights: Floats | None = None) -> Floats:
         return np.bincount(rows + 1, weights, len(periods) * len(centres) + 1)[1:].astype(float)
@@ -115,7 +120,10 @@ def _read_incidents(sheet: Sheet, style: Style, ignore: Sequence[str], full: flo
     if not attacks.any():
         raise ModelError(f"No incident in {sheet.name} lies at a target, in a {period} that is used.")
     timely = np.isin(_number(times, period), periods)
-    for lost, why in (~timely, f"in {period}s with no patrol on record" * bool(fixes)), (timely & (placed < 0), "at no target"):
+    for lost, why in (
+        (~timely, f"in {period}s with no patrol on record" * bool(fixes)),
+        (timely & (placed < 0), "at no target"),
+    ):
         if lost.any() and why:
             notes.append(f"{lost.sum():,} of the {len(lost):,} incidents are left out, being {why}.")
     if fixes is not None:
@@ -128,7 +136,9 @@ def _read_incidents(sheet: Sheet, style: Style, ignore: Sequence[str], full: flo
             note = f"Coverage is the share of a {period}'s days on which a track entered the cell."
         notes.append(note)
         if not style.as_written and not attacks @ np.tile(coverage.reshape(len(periods), -1).any(0), len(periods)):
-            raise ModelError(f"No track passes any incident in {sheet.name}. Are longitude and latitude swapped in one?")
+            raise ModelError(
+                f"No track passes any incident in {sheet.name}. Are longitude and latitude swapped in one?"
+            )
     if "loss" in sheet.columns and not (sites and "loss" in sites.columns):
         values, cell = counts * columns.defender_values(sheet, own), np.where(placed < 0, -1, placed % len(centres))
         totals = (table(cell, weights)[: len(centres)] for weights in (values, counts))
@@ -136,12 +146,16 @@ def _read_incidents(sheet: Sheet, style: Style, ignore: Sequence[str], full: flo
         targets = replace(targets, defender_values=(next(totals) + typical) / (next(totals) + TYPICAL_LOSSES))
         notes.append("A cell's loss is the average of its incidents', shrunk towards that of all.")
 
-    where = f"the {len(centres):,} targets of {sites.name}" if sites else f"{len(centres):,} cells {rounded(width)} km wide"
+    where = (
+        f"the {len(centres):,} targets of {sites.name}" if sites else f"{len(centres):,} cells {rounded(width)} km wide"
+    )
     notes.insert(0, f"Incidents are counted by {period} in {where}.")
     arrays = np.tile(targets.features, (len(periods), 1)), np.tile(targets.defender_values, len(periods))
     when, which = np.divmod(np.arange(len(attacks)), len(centres))
     names, planned = tuple(_name(number, period) for number in periods), targets if sites or not how.targets else None
-    return Records(described, (*arrays, coverage, attacks), when, names, which, targets.names, effort, tuple(notes), planned)
+    return Records(
+        described, (*arrays, coverage, attacks), when, names, which, targets.names, effort, tuple(notes), planned
+    )
 
 
 def _number(times: Times, period: str) -> Indices:
@@ -171,8 +185,8 @@ def _periods(times: Times, fixes: Fixes | None, period: str, name: str) -> tuple
         if not len(periods):
             days = fixes.times.astype("datetime64[D]")
             raise ModelError(
-                f"The incidents in {name} run from {every.min()} to {every.max()}, and the patrols from {days.min()} to "
-                f"{days.max()}, so they have no {period} in common."
+                f"The incidents in {name} run from {every.min()} to {every.max()}, and the patrols from {days.min()} "
+                f"to {days.max()}, so they have no {period} in common."
             )
         every = np.append(every, fixes.times.astype("datetime64[D]"))
     edges = [_start(periods + i, period).astype("datetime64[D]").clip(every.min(), every.max() + 1) for i in (0, 1)]
@@ -180,7 +194,7 @@ def _periods(times: Times, fixes: Fixes | None, period: str, name: str) -> tuple
 
 
 def _trail(fixes: Fixes, plane: grid.Plane, width: float) -> tuple[Floats, Indices]:
-    """Points along the tracks, close enough to miss only the corners of cells, and the fix that each leads to."""
+    """Points along the tracks, close enough to miss only cells' corners, and the fix that each leads to."""
     flat = plane.flat(fixes.coordinates)
     legs = np.hypot(*np.diff(flat, axis=0, prepend=flat[:1]).T)
     hours = np.abs(np.diff(fixes.times, prepend=fixes.times[:1]).astype(float)) / 3600
@@ -188,7 +202,9 @@ def _trail(fixes: Fixes, plane: grid.Plane, width: float) -> tuple[Floats, Indic
     return grid.traced(flat, joined, width / 4)
 
 
-def _cells(flat: Floats, plane: grid.Plane, axes: tuple[str, ...], width: float, periods: int) -> tuple[Targets, Floats]:
+def _cells(
+    flat: Floats, plane: grid.Plane, axes: tuple[str, ...], width: float, periods: int
+) -> tuple[Targets, Floats]:
     """The cells of a grid over the points, named by column and row from the south-west, and their flat centres."""
     cells = grid.distinct_cells(flat, width)
     if len(cells) > min(MOST_CELLS, MOST_ROWS // min(periods, FEWEST_PERIODS)):
@@ -213,12 +229,15 @@ def _sites(sheet: Sheet, style: Style, crs: str | None) -> tuple[Targets, tuple[
         names, values = tuple(map(text, sheet.columns["target"])), read_names(sheet, style)[1]
     (coordinates, axes), described = read_places(sheet, style, crs), columns.describe(sheet, keys)
     features = np.hstack([columns.features(sheet, described, style), coordinates]) if keys else coordinates
-    return Targets(names, features, values, coordinates, axes, *read_limits(sheet, style)), (*described, *map(Feature, axes))
+    return Targets(names, features, values, coordinates, axes, *read_limits(sheet, style)), (
+        *described,
+        *map(Feature, axes),
+    )
 
 
 def _check_alike(name: str, axes: Sequence[str], other: str, other_axes: Sequence[str]) -> None:
     if in_degrees(axes) != in_degrees(other_axes):
         raise ModelError(
-            f"{name} has {listed(axes)}, and {other} {listed(other_axes)}. Name the flat coordinates' system, as crs= or "
-            "--crs, such as EPSG:32736 for UTM zone 36 south."
+            f"{name} has {listed(axes)}, and {other} {listed(other_axes)}. Name the flat coordinates' system, as "
+            "crs= or --crs, such as EPSG:32736 for UTM zone 36 south."
         )

@@ -142,7 +142,7 @@ class Fit:
         self.refresh()
 
     def moved(self, offset: Floats, extra: Floats) -> Self:
-        """A start for the fit of another offset, in which the weights and fields take up what they can of the change."""
+        """A start for another offset's fit, in which the weights and fields take up what they can of the change."""
         other = copy.copy(self)
         other.offset, other.extra = offset, extra
         other.curvature = self.curvature.for_extra(other)

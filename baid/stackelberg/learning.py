@@ -32,7 +32,7 @@ VAGUEST_W = -USUAL_W / 2
 
 def learn(
     history: History,
-    method: str = DEFAULT,
+    method: str | None = None,
     w: float | Literal["default"] | None = "default",
     augment: str | None = None,
     rng: Seed = 0,
@@ -45,14 +45,14 @@ def learn(
     Parameters
     ----------
     history : History
-    method : str
-        "counts" allows for the flaws of real records. The paper's learners, "gp", "logit", "two-stage" and
-        "decision-focused", take the counts to be a fair sample of all attacks.
+    method : str, optional
+        The default, "counts", allows for the flaws of real records. The paper's learners, "gp", "logit", "two-stage"
+        and "decision-focused", take the counts to be a fair sample of all attacks.
     w : float or None
         His weight on coverage. None learns it, which is the default for "counts". The paper's learners assume -4 by
         default, and also, with a warning, if the history cannot tell it.
     augment : str, optional
-        "paganda" adds generated periods before one of the paper's learners runs.
+        "paganda" adds generated periods before one of the paper's learners runs, which by default is "gp".
     rng : int or Generator
     records : str, optional
         Which attacks are recorded: those that "patrols" find, "all" of them or a fair sample, or "both" patrols' finds
@@ -66,10 +66,14 @@ def learn(
     >>> print(learn(history, records="patrols").assumptions[0])
     Only patrols find attacks, as you said. So a target that they never visited is unknown, not safe.
     """
-    known = DEFAULT, *METHODS
+    known, method = (DEFAULT, *METHODS), method or ("gp" if augment else DEFAULT)
     if method not in known:
         raise ModelError(f"There is no method {method!r}.{suggestion(method, known)} Use one of {listed(known)}.")
-    for name, value, options in ("augment", augment, ["paganda"]), ("records", records, RECORDS), ("deterred", deterred, DETERRED):
+    for name, value, options in (
+        ("augment", augment, ["paganda"]),
+        ("records", records, RECORDS),
+        ("deterred", deterred, DETERRED),
+    ):
         if value not in (None, *options):
             raise ModelError(f"{name} is {value!r}, but must be None or one of {listed(options)}.")
     rng = np.random.default_rng(rng)
@@ -89,7 +93,9 @@ def _as_in_the_paper(
     whole = history
     history = usable(history, 2 if method in NETWORKS or augment else 1)
     if history.columns[0].names_targets and not history.columns[0].levels:
-        raise LimitError(f"There are too many targets for {method!r} to value each by name. Add features, or use {DEFAULT!r}.")
+        raise LimitError(
+            f"There are too many targets for {method!r} to value each by name. Add features, or use {DEFAULT!r}."
+        )
     scaler = Scaler.of(history.features)
     scaled = history.with_features(scaler(history.features))
     notes: list[str] = []

@@ -36,7 +36,8 @@ class Gain(NamedTuple):
     high: float
 
     def __str__(self) -> str:
-        return f"Against {self.against} patrols it saves {self.saved:.1%} of the loss (95% interval {self.low:.1%} to {self.high:.1%})."
+        interval = f"95% interval {self.low:.1%} to {self.high:.1%}"
+        return f"Against {self.against} patrols it saves {self.saved:.1%} of the loss ({interval})."
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -20,7 +20,11 @@ from baid.stackelberg.targets import Targets
 
 TABLE = {name: name for name in ("period", "target", "attacks")}
 _UNIT = r"hours|hrs|km"
-EFFORT = rf"(patrol(led)?|effort|distance)[ _(\[]+({_UNIT}|effort)[)\]]?|({_UNIT})[ _](patrolled|walked)", "effort", _UNIT
+EFFORT = (
+    rf"(patrol(led)?|effort|distance)[ _(\[]+({_UNIT}|effort)[)\]]?|({_UNIT})[ _](patrolled|walked)",
+    "effort",
+    _UNIT,
+)
 MOST_ATTACKS = 1e9
 
 
@@ -32,7 +36,7 @@ class Effort(NamedTuple):
 
 
 class Records(NamedTuple):
-    """What a history is made from. `arrays` are its four, and `periods` and `which` number each row's period and target."""
+    """What a history is made from. `arrays` are its four. `periods` and `which` number the periods and targets."""
 
     columns: tuple[Feature, ...]
     arrays: tuple[Floats, Floats, Floats | None, Floats]
@@ -83,7 +87,9 @@ def read_table(sheet: Sheet, style: Style, ignore: Sequence[str], full_effort: f
         hint = " Coverage is the share of the time patrolled, as 0.35 or 35%. Head a column of effort hours or km."
         coverage = numbers(sheet, "coverage", style, 0, 1, hint)
     elif effort_key:
-        coverage, effort, note = as_coverage(numbers(sheet, effort_key, style, 0), sheet.headings[effort_key], full_effort)
+        coverage, effort, note = as_coverage(
+            numbers(sheet, effort_key, style, 0), sheet.headings[effort_key], full_effort
+        )
         notes.append(note)
     if keys:
         described = columns.describe(sheet, keys)
@@ -103,7 +109,9 @@ def as_coverage(amounts: Floats, heading: str, full: float | None) -> tuple[Floa
         full, source = float(amounts.max()) or 1.0, ", the most on record,"
     else:
         full, source = float(checked("full_effort", full, 1e-12)), ""
-    note = f"Effort is {heading!r}, of which {rounded(full)} at one target in one period{source} counts as full coverage."
+    note = (
+        f"Effort is {heading!r}, of which {rounded(full)} at one target in one period{source} counts as full coverage."
+    )
     if over := int((amounts > full).sum()):
         note += f" {over:,} rows have more, and count as the same."
     return np.minimum(amounts / full, 1), Effort(heading, full), note

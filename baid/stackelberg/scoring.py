@@ -32,7 +32,7 @@ class Score(NamedTuple):
 
 def score(attacker: Attacker, held_out: History) -> Score:
     """Judge him on periods that he was not learnt from."""
-    return _summary(attacker.method, _gains(attacker, usable(held_out, 2)))
+    return Score(attacker.method, *for_each_attack(_gains(attacker, usable(held_out, 2))))
 
 
 def compare(
@@ -41,43 +41,51 @@ def compare(
     """Judge each method by cross-validation over periods, all on the same folds. A long history needs fewer folds."""
     rng = np.random.default_rng(rng)
     history = usable(history, FOLDS)
-    w = learn(history, w=None, rng=rng).w if w is None else w
+    w = learn(history, "gp", None, rng=rng).w if w is None else w
     folds = history.folds(FOLDS, rng)
     periods = np.cumsum([len(held_out) for _, held_out in folds])
     enough = max(30, ENOUGH_ROWS / history.sizes.mean())
     folds = folds[: np.searchsorted(periods, enough) + 1]
-    return Table(
-        _summary(method, np.hstack([_gains(learn(past, method, w, rng=rng), held_out) for past, held_out in folds]))
-        for method in ([methods] if isinstance(methods, str) else methods)
-    )
+
+    def judged(method: str) -> Score:
+        gains = [_gains(learn(past, method, w, rng=rng), held_out) for past, held_out in folds]
+        return Score(method, *for_each_attack(np.hstack(gains)))
+
+    return Table(map(judged, [methods] if isinstance(methods, str) else methods))
 
 
 def _gains(attacker: Attacker, history: History) -> Floats:
     """For each period: its attacks, and the two gains summed over them."""
-    values, w = attacker.values(history.features), attacker.w
-    forecast = history.log_chances(values + w * history.coverage) - history.log_chances(w * history.coverage)
+    (values, shares), w = attacker.replay(history), attacker.w
+    shares = np.maximum(shares, 1e-300)
+    forecast = np.log(shares) - history.log_chances(w * history.coverage)
     saved = np.empty_like(values)
     for rows in history.games():
-        game = values[rows], history.defender_values[rows], history.coverage[rows], w
+        game = values[rows], history.defender_values[rows], history.coverage[rows].sum(1), shares[rows], w
         saved[rows] = _worth_by_target(values[rows], *game) - _worth_by_target(np.zeros(rows.shape), *game)
     return np.array([history.total(history.attacks * gain) for gain in (1, forecast, saved)])
 
 
-def _worth_by_target(planned_on: Floats, values: Floats, losses: Floats, past: Floats, w: float) -> Floats:
+def _worth_by_target(
+    planned_on: Floats, values: Floats, losses: Floats, resources: Floats, before: Floats, w: float
+) -> Floats:
     """An estimate of a plan's utility from one past attack, for each target that the attack could have been on.
 
-    It is the model's own figure, plus the attack's surprise, reweighted to the new coverage. Averaged over real
-    attacks, errors in the model's values cancel to first order.
+    It is the model's own figure, plus the attack's surprise, reweighted from its forecast share `before` to its
+    chance under the new coverage. Averaged over real attacks, errors in the model's values cancel to first order.
     """
-    coverage = optimum(planned_on, losses, past.sum(1), w)
-    chances, before = attack_probabilities(coverage, values, w), attack_probabilities(past, values, w)
+    coverage = optimum(planned_on, losses, resources, w)
+    chances = attack_probabilities(coverage, values, w)
     modelled = payoff(coverage, chances, losses)[:, None]
-    return modelled + chances / np.maximum(before, 1e-300) * ((1 - coverage) * losses - modelled)
+    return modelled + chances / before * ((1 - coverage) * losses - modelled)
 
 
-def _summary(method: str, gains: Floats) -> Score:
-    """Attacks in one period may hang together, so standard errors treat the period as the unit."""
+def for_each_attack(gains: Floats) -> list[float]:
+    """The mean and standard error of each row but the first, which holds the periods' attacks.
+
+    Attacks in one period may hang together, so standard errors treat the period as the unit.
+    """
     attacks, totals = gains[0], gains[1:]
     means = totals.sum(1) / attacks.sum()
     stderrs = (totals - means[:, None] * attacks).std(1, ddof=1) * np.sqrt(len(attacks)) / attacks.sum()
-    return Score(method, *np.column_stack([means, stderrs]).ravel().tolist())
+    return np.column_stack([means, stderrs]).ravel().tolist()

@@ -74,14 +74,18 @@ def near_misses(names: Sequence[str], others: Sequence[str]) -> Iterator[tuple[i
 
 
 def _forms(name: str) -> set[tuple[str, tuple[str, ...]]]:
-    """A name's letters and its numbers, and the same with each letter of a long word left out."""
+    """A name's letters and its numbers, and the same with a wild card for each slip that a long word could hold."""
     plain = "".join(letter for letter in unicodedata.normalize("NFKD", name) if not unicodedata.combining(letter))
     words = re.findall(r"[^\W\d_]+", plain)
     digits = tuple(re.sub(r"^(-?)0+", r"\1", run) for run in re.findall(r"(?:(?<![^\W_])-)?\d+", plain))
     letters, start = "".join(words), 0
     forms = {letters} if letters or digits else set()
     for word in words:
-        if 4 <= len(word) <= 40 and word.isascii() and word.strip("ivx"):
-            forms.update(letters[:i] + letters[i + 1 :] for i in range(start, start + len(word)))
-        start += len(word)
+        end = start + len(word)
+        if 3 <= len(word) <= 40 and word.isascii() and word.strip("ivx"):
+            forms.update(f"{letters[:i]}?{letters[i:]}" for i in range(start, end + 1))  # a letter left out
+            for i in range(start, end) if len(word) > 3 else ():
+                forms.add(f"{letters[:i]}?{letters[i + 1 :]}")  # a wrong letter, or one too many
+                forms.add(f"{letters[:i]}{sorted(letters[i : i + 2])}{letters[i + 2 :]}")  # two letters swapped
+        start = end
     return {(form, digits) for form in forms}

@@ -73,7 +73,9 @@ class Targets:
             elif rows.min() < 0 or not fixed[span].all():
                 lacking.append(column.name)
         if lacking:
-            raise ModelError(f"{sheet.name} has no column {listed(lacking)}, which the history has. {columns.LEAVE_OUT}")
+            raise ModelError(
+                f"{sheet.name} has no column {listed(lacking)}, which the history has. {columns.LEAVE_OUT}"
+            )
         coordinates, headings = None, tuple(sheet.headings[key] for key in axes)
         if axes:
             coordinates = columns.coordinates(sheet, axes, style)

@@ -28,7 +28,7 @@ LONGEST_GAP = np.timedelta64(4, "h")
 
 
 class Fixes(NamedTuple):
-    """Points in order of travel. `joined` says if each continues from the one before, and `amounts` is logged effort."""
+    """Points in order of travel. `joined` says if each continues from the last, and `amounts` is logged effort."""
 
     coordinates: Floats
     times: Times
@@ -49,7 +49,11 @@ def read_places(sheet: Sheet, style: Style, crs: str | None) -> tuple[Floats, tu
         raise sheet.fault(axes[0], int(blank.argmax()), "0, 0 looks like a no-data value. Correct or remove the row.")
     if in_degrees(axes):
         return coordinates, ("lon", "lat")
-    return (to_degrees(coordinates, crs), ("lon", "lat")) if crs else (coordinates, tuple(map(sheet.headings.__getitem__, axes)))
+    return (
+        (to_degrees(coordinates, crs), ("lon", "lat"))
+        if crs
+        else (coordinates, tuple(map(sheet.headings.__getitem__, axes)))
+    )
 
 
 def read_tracks(paths: Sequence[FileName], style: Style, crs: str | None) -> Fixes:

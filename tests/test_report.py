@@ -7,6 +7,7 @@ from pathlib import Path
 import matplotlib
 import nbclient
 import nbformat
+import numpy as np
 import pytest
 from baid.examples import airport, marshals, protocols, spam
 from matplotlib import pyplot
@@ -89,6 +90,33 @@ def test_a_reader_types_a_number(opened):
     for score, advice in (("0", "Choose deliver."), ("4", "Choose block."), ("99", "Enter a value"), ("", "Enter")):
         page.fill("input", score)
         assert page.inner_text("output").startswith(advice)
+
+
+def test_the_form_follows_skewed_numbers_to_options_amounts_and_subsets(opened):
+    game = baid.Diagram()
+    D, cuts = game.defender, {"low": 1, "high": 1000}
+    game.chance("kind", dict.fromkeys(cuts, 0.5))
+    game.chance("x", stats.lognorm(2))
+    game.chance("y", stats.lognorm(2))
+    D.decision("stock", baid.Interval(0, 20), observes=["x"])
+    D.decision("hire", baid.Subset({"ann": 1, "bo": 1}, 2), observes=["x"])
+    D.decision("act", ["wait", "go"], observes=["kind", "x", "y"])
+    D.utility(lambda stock, x: -((stock - np.log1p(x)) ** 2), name="stocked")
+    D.utility(lambda hire, x: hire["ann"] * np.log(x / 0.01) + hire["bo"] * np.log(x / 50), name="hired")
+    D.utility(lambda act, kind, x, y: (act == "go") * np.log(x * y / cuts[kind]), name="acted")
+    page = opened(game.solve(rng=1), quick=True)
+    stock, hire, act = page.locator("fieldset").all()
+    for x, hired in (0.009, "nothing"), (0.011, "ann"), (49, "ann"), (51, "ann, bo"):
+        for box in stock, hire, act:
+            box.get_by_label("x", exact=True).fill(str(x))
+        assert float(stock.locator("strong").inner_text()) == pytest.approx(np.log1p(x), rel=0.02, abs=0.003)
+        assert hire.locator("strong").inner_text() == hired
+    for kind, cut in cuts.items():
+        act.locator("select").select_option(label=kind)
+        for factor, option in (0.9, "wait"), (1.1, "go"):
+            act.get_by_label("y", exact=True).fill(str(factor * cut / 51))
+            assert act.locator("strong").inner_text() == option
+    assert fits(page, 360)
 
 
 def test_hostile_text_stays_text(opened):

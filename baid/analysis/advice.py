@@ -5,16 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from baid.analysis import lookups
+from baid.analysis import distilling
 from baid.analysis.changed import Played
+from baid.analysis.lookups import Distilled, Lookup, Observed
 from baid.model.errors import LimitError
 from baid.model.nodes import DEFENDER, Decision, Node
 from baid.model.rules import Rule
 from baid.model.structure import Structure
+from baid.solving.domains import Domain
 from baid.solving.outcome import Outcome
-from reductions.arrays import Array, Axis, Dim, Env, apply, concatenate, unflatten
+from reductions.arrays import Array, Axis, Env, Span, flatten, unflatten
 from reductions.policy import Policy
-from reductions.potentials import Certain, Potential, Table, Uniform, same
+from reductions.potentials import Potential, Table, Uniform, same
 
 _MOST_CELLS = 2**25  # in the table that takes her memory from one decision to the next
 
@@ -47,33 +49,51 @@ def advised(outcome: Outcome) -> Structure:
 
 
 def known(outcome: Outcome, name: str) -> Potential:
-    """A policy that he can afford to consult. One that is a search for each situation is read off a grid."""
+    """A policy that he can afford to consult. One that is a search for each situation is read from its lookup."""
     potential, domains = outcome.policies[name].potential, outcome.game.domains
     if potential.listed or not isinstance(potential, Policy) or any(domains[str(p)].items for p in potential.parents):
         return potential
-    lookup = lookups.tabulate(outcome, name)
-    if lookup.rows is not None:
-        return potential
-    options = [domains[name].encode(name, option) for option in lookup.options]
-    held = concatenate(options, Axis.ROW, [1] * len(options)).at(Axis.ROW, lookup.picks)
-    grids = {seen.name: np.array(seen.values) for seen in lookup.observes if seen.name not in outcome.game.sizes}
-    return _Gridded(name, unflatten(held, {seen.name: len(seen.values) for seen in lookup.observes}), grids)
+    return _LookedUp(distilling.lookup(outcome, name), domains)
 
 
-class _Gridded(Certain):
-    def __init__(self, node: Dim, values: Array, grids: Mapping[str, np.ndarray]) -> None:
-        super().__init__(node, values)
-        self.edges = {name: (grid[1:] + grid[:-1]) / 2 for name, grid in grids.items()}
+class _LookedUp(Potential):
+    """A lookup over states and numbers. A number that it has no row for is read at the nearest that it has."""
 
-    def _nearest(self, env: Env) -> Array:
-        cells = {name: apply(edges.searchsorted, env[name]) for name, edges in self.edges.items()}
-        return self.values.select({**env, **cells})  # type: ignore[dict-item]
+    listed, streams, cost = False, 0, 30.0
+
+    def __init__(self, lookup: Lookup, domains: Mapping[str, Domain]) -> None:
+        self.node, self.parents, self.lookup, self.domain = (
+            lookup.decision,
+            lookup.names,
+            lookup,
+            domains[lookup.decision],
+        )
+        self.edges = {
+            seen.name: np.convolve(seen.values, [0.5, 0.5])[1:-1]
+            for seen in lookup.observes
+            if isinstance(seen, Observed) and domains[seen.name].states is None
+        }
+        self.states = {name: Span(name, 0, len(states)) for name in lookup.names if (states := domains[name].states)}
+
+    def _chosen(self, env: Env) -> Array:
+        flat, sizes = flatten({name: env.get(name) or self.states[name] for name in self.lookup.names})
+        x = [self.edges[name].searchsorted(at.data) if name in self.edges else at.data for name, at in flat.items()]
+        if isinstance(self.lookup, Distilled):
+            held = self.lookup.tree(np.stack(x, 1, dtype=float)).T
+        else:
+            options = np.array([self.domain.encode(self.lookup.decision, o).data for o in self.lookup.options])
+            rows = np.ravel_multi_index(x, [len(seen.values) for seen in self.lookup.observes])
+            held = options.reshape(len(options), -1)[self.lookup.picks[rows]].T
+        held = held if self.domain.states is None else held.astype(np.intp)
+        return unflatten(
+            Array((Axis.ITEM, Axis.ROW), held) if self.domain.items else Array((Axis.ROW,), held[0]), sizes
+        )
 
     def draw(self, env: Env, uniform: Uniform, rare: float) -> tuple[Array, Array | None]:
-        return self._nearest(env), None
+        return self._chosen(env), None
 
     def probability(self, env: Env) -> Array:
-        return same(self._nearest(env), env[self.node])
+        return same(self._chosen(env), env[self.node])
 
 
 def _remembering(outcome: Outcome) -> Structure:

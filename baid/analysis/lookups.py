@@ -1,15 +1,18 @@
-"""Her policies as plain look-up tables, which decide without the model's code."""
+"""Her policies as plain tables and trees, which decide without the model's code."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, product
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from baid.analysis.trees import Cut, Scale, Tree
 from baid.model.errors import ModelError, check_asked, check_node, listed, situation
+from baid.model.options import Allocation
 from baid.model.rules import plain
 from baid.solving import policies
 from baid.solving.outcome import Outcome
@@ -20,9 +23,19 @@ from reductions.arrays import Array, Axis, Dim
 _PLAYS, _FEW = 2**15, 64
 _MOST_POINTS, _MOST_CELLS, _MOST_COST = 1025, 2**16, 5e9
 
+_MOST_SHOWN = 2**16  # rows that stand for a tree
+_MARGIN = 0.05  # the share of its usual spread by which a number may lie outside the range that a tree has seen
+
+
+def _outside(name: str, low: float, high: float, value: Any) -> ModelError:
+    return ModelError(
+        f"The saved policy covers {name!r} from {low:.6g} to {high:.6g}, not {value!r}. "
+        "Solve the model for other values."
+    )
+
 
 class Observed(NamedTuple):
-    """The values of a node that a table has rows for. On a `grid`, a number is read at the nearest of them."""
+    """The values of a node that a policy knows. On a `grid` of format version 1, a number is read at the nearest."""
 
     name: str
     values: Sequence[Any]
@@ -32,10 +45,7 @@ class Observed(NamedTuple):
         if self.grid:
             reach = (self.values[-1] - self.values[0]) / max(len(self.values) - 1, 1) / 2
             if not (isinstance(value, Real) and self.values[0] - reach <= value <= self.values[-1] + reach):
-                raise ModelError(
-                    f"The saved policy covers {self.name!r} from {self.values[0]:.6g} to {self.values[-1]:.6g}, "
-                    f"not {value!r}. Solve the model for other values."
-                )
+                raise _outside(self.name, self.values[0], self.values[-1], value)
             return int(np.abs(np.array(self.values) - float(value)).argmin())
         value = plain(value)
         # A value that is no number, text or tuple was saved as its text.
@@ -45,8 +55,21 @@ class Observed(NamedTuple):
         raise ModelError(f"{self.name!r} has no state {value!r} in the saved policy. It has {listed(self.values)}.")
 
 
+class Measured(NamedTuple):
+    """An observed number, or the amount of one `item` of an observed allocation. `values` are some usual ones."""
+
+    name: str
+    values: Sequence[float]
+    item: str | None = None
+
+
+def covered(scale: Scale) -> tuple[float, float]:
+    """The least and the greatest value of a number for which a tree answers."""
+    return scale.low - _MARGIN * scale.spread, scale.high + _MARGIN * scale.spread
+
+
 @dataclass(frozen=True, eq=False)
-class Lookup:
+class Table:
     """Row i takes `options[picks[i]]`, and has `probabilities[i]` if those are known.
 
     The rows run through every combination of `observes`, the last one fastest, unless `rows` (node, row) lists them.
@@ -64,6 +87,19 @@ class Lookup:
         shape = [len(seen.values) for seen in self.observes]
         return np.indices(shape).reshape(len(shape), math.prod(shape)) if self.rows is None else self.rows
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(seen.name for seen in self.observes)
+
+    def records(self) -> Iterator[list[tuple[str, Any]]]:
+        """The rows, as pairs of a column and a value."""
+        for i, pick in enumerate(self.picks):
+            yield (
+                [(seen.name, seen.values[at]) for seen, at in zip(self.observes, self.columns[:, i])]
+                + [(self.decision, self.options[pick])]
+                + ([] if self.probabilities is None else [("probability", float(self.probabilities[i]))])
+            )
+
     def choices(self, given: Mapping[str, Any], reachable: bool) -> list[Any]:
         """The options of the rows that fit. Where some of those are `reachable`, the others are left out."""
         fits = np.ones(len(self.picks), bool)
@@ -73,6 +109,77 @@ class Lookup:
         if reachable and self.probabilities is not None and self.probabilities[fits].any():
             fits &= self.probabilities > 0
         return [self.options[i] for i in np.unique(self.picks[fits])]
+
+
+@dataclass(frozen=True, eq=False)
+class Distilled:
+    """A tree with an input for each of `observes`: a number, or the position of a value that is `Observed`.
+
+    Its output is a position among `options`, or an amount for each of `items`, or else the chosen number. Amounts
+    were checked to a `tolerance`, which is a share of their scale, and is 0 for a choice that is kept exactly.
+    """
+
+    decision: str
+    observes: Sequence[Observed | Measured]
+    tree: Tree
+    tolerance: float
+    options: Sequence[Any] | None
+    items: Sequence[str] | None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(seen.name for seen in self.observes))
+
+    def choices(self, given: Mapping[str, Any], reachable: bool) -> list[Any]:
+        """One option, or some of those that she may take if the choice depends on what is not given."""
+        x = [self._input(i, given[seen.name]) if seen.name in given else np.nan for i, seen in enumerate(self.observes)]
+        return list(map(self._option, self.tree.possible(np.array(x, float))))
+
+    def _input(self, column: int, value: Any) -> float:
+        seen, scale = self.observes[column], self.tree.scales[column]
+        if isinstance(seen, Observed):
+            return seen.position(value)
+        if seen.item is not None:
+            items = [other.item for other in self.observes if isinstance(other, Measured) and other.name == seen.name]
+            amounts = dict.fromkeys(value, 1) if isinstance(value, set | frozenset | list | tuple) else value
+            if not (isinstance(amounts, Mapping) and set(amounts) <= set(items)):
+                raise ModelError(f"{seen.name!r} takes a dict of amounts for {listed(items)}, not {value!r}.")
+            value = amounts.get(seen.item, 0)
+        low, high = covered(scale)
+        if not (isinstance(value := plain(value), Real) and low <= value <= high):
+            raise _outside(seen.name, scale.low, scale.high, value)
+        return float(value)
+
+    def _option(self, y: np.ndarray) -> Any:
+        if self.options is not None:
+            return self.options[int(y[0])]
+        kind = int if self.tree.bounds.whole else float
+        return kind(y[0]) if self.items is None else Allocation(zip(self.items, map(kind, y)))
+
+    def records(self) -> Iterator[list[tuple[str, Any]]]:
+        """Her choice at usual values. If she follows one number, they include the last value before each cut."""
+        axes: list[Sequence[float]] = [
+            range(len(seen.values)) if isinstance(seen, Observed) else seen.values for seen in self.observes
+        ]
+        if len(numbers := [i for i, seen in enumerate(self.observes) if isinstance(seen, Measured)]) == 1:
+            cuts = [node.at for node in self.tree.nodes if isinstance(node, Cut) and node.input in numbers]
+            axes[numbers[0]] = sorted({*axes[numbers[0]], *cuts})
+        x = list(islice(product(*axes), _MOST_SHOWN))
+        for row, y in zip(x, self.tree(np.array(x, float))):
+            yield [
+                *(
+                    (seen.name, seen.values[int(at)]) if isinstance(seen, Observed) else (label(seen), at)
+                    for seen, at in zip(self.observes, row)
+                ),
+                (self.decision, self._option(y)),
+            ]
+
+
+def label(seen: Measured) -> str:
+    return seen.name if seen.item is None else f"{seen.name}: {seen.item}"
+
+
+Lookup = Table | Distilled
 
 
 def decide(lookups: Mapping[str, Lookup], nodes: Sequence[str], name: str, given: Mapping[str, Any]) -> Any:
@@ -93,7 +200,7 @@ def decide(lookups: Mapping[str, Lookup], nodes: Sequence[str], name: str, given
         return choices[0]
     if not choices:
         raise ModelError(f"The saved policy has no row for {name!r}{situation(given)}. Solve the model for it.")
-    missing = [seen.name for seen in lookup.observes if seen.name not in known]
+    missing = [node for node in lookup.names if node not in known]
     if not missing:
         raise ModelError(f"She commits to a mix at {name!r}, so there is no one option. See policy({name!r}).")
     raise ModelError(
@@ -102,14 +209,14 @@ def decide(lookups: Mapping[str, Lookup], nodes: Sequence[str], name: str, given
     )
 
 
-def tabulate(outcome: Outcome, name: str) -> Lookup:
+def tabulate(outcome: Outcome, name: str) -> Table:
     domains, names = outcome.game.domains, policies.observations(outcome, name)
     if policies.is_table(outcome, name):
         columns, chances = policies.table(outcome, name)
         observes = [Observed(node, domains[node].states or ()) for node in names]
         sparse = outcome.controller or policies.is_mixed(outcome, name)
         rows = np.array([columns[node] for node in names], int).reshape(-1, len(chances)) if sparse else None
-        return Lookup(name, observes, *_numbered(outcome, name, columns[name]), chances, rows)
+        return Table(name, observes, *_numbered(outcome, name, columns[name]), chances, rows)
     held, grids = _axes(outcome, name, names)
     shape = [values.shape[-1] for values in held.values()]
     count = math.prod(shape)
@@ -125,7 +232,7 @@ def tabulate(outcome: Outcome, name: str) -> Lookup:
         for node, column in zip(names, cells)
     }
     observes = [Observed(node, list(map(domains[node].decode, held[node].T)), node in grids) for node in names]
-    return Lookup(
+    return Table(
         name, observes, *_numbered(outcome, name, policies.choices(outcome, name, env).by_row(count)), None, rows
     )
 

@@ -12,15 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from baid.analysis import information, lookups, money, scoring
+from baid.analysis import distilling, information, lookups, money, scoring
 from baid.analysis.again import Study
 from baid.analysis.beliefs import beliefs
-from baid.analysis.lookups import Lookup
+from baid.analysis.lookups import Distilled, Measured, Observed, Table
 from baid.model.errors import LimitError, ModelError
 from baid.model.nodes import DEFENDER
 from baid.show import drawing, files, saving, solved, text
 from baid.show.assumptions import assumptions
 from baid.show.attacker import Beliefs
+from baid.show.encoding import tree_data
 from baid.show.policy import PolicyTable
 from baid.show.tables import cell
 from baid.show.variations import Tornado
@@ -65,6 +66,7 @@ def write(
     scores = {name: scoring.evaluate(study, rules, False) for name, rules in rivals.items()}
     gains = _attempt(lambda: information.worth_learning(study, None, False)) if ranked and hers else {}
     exposed = _attempt(lambda: scoring.evaluate(study, {}, known=True)) if hers and his else None
+    found = [_attempt(partial(distilling.lookup, outcome, n)) for n in hers if not policies.is_mixed(outcome, n)]
     loader = jinja2.PackageLoader("baid.show", "page")
     pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     pages.filters["cell"] = cell
@@ -87,7 +89,8 @@ def write(
         reach=max((abs(end.difference.value) for bar in (tornado or {}).values() for end in bar.scenarios), default=0),
         gains=gains if isinstance(gains, str) or not unit else {name: g.in_money() for name, g in gains.items()},
         first=hers[0] if hers else None,
-        picker=_picker(study),
+        picker=_picker([lookup for lookup in found if not isinstance(lookup, str)]),
+        unpicked=[lookup for lookup in found if isinstance(lookup, str)],
         tables=[table for name in hers[:_MOST_MOVES] if (table := _table(outcome, name))],
         diagram=_diagram(study, expected) if len(structure.nodes) <= _MOST_DRAWN else None,
         assumptions=list(assumptions(structure)),
@@ -127,13 +130,33 @@ def _table(outcome: Outcome, name: str) -> PolicyTable | None:
     return table if table and 1 < len(table) <= _MOST_PRINTED else None
 
 
-def _picker(study: Study) -> list[dict[str, Any]]:
-    hers = [name for name in study.structure.moves(DEFENDER) if not policies.is_mixed(study.outcome, name)]
-    found = [lookups.tabulate(study.outcome, name) for name in hers]
-    return [_entry(lookup, _MOST_CELLS // len(hers)) for lookup in found] if any(f.observes for f in found) else []
+def _picker(found: Sequence[lookups.Lookup]) -> list[dict[str, Any]]:
+    """What `picker.js` reads."""
+    return [
+        {"decision": lookup.decision}
+        | (_tree_entry(lookup) if isinstance(lookup, Distilled) else _table_entry(lookup, _MOST_CELLS // len(found)))
+        for lookup in found
+        if lookup.observes
+    ]
 
 
-def _entry(lookup: Lookup, room: int) -> dict[str, Any]:
+def _select(seen: Observed, start: int) -> dict[str, Any]:
+    return {"name": seen.name, "values": list(map(cell, seen.values)), "start": start}
+
+
+def _tree_entry(lookup: Distilled) -> dict[str, Any]:
+    observes = [
+        {"name": lookups.label(seen), "covered": lookups.covered(scale), "start": scale.centre}
+        if isinstance(seen, Measured)
+        else _select(seen, int(scale.centre))
+        for seen, scale in zip(lookup.observes, lookup.tree.scales)
+    ]
+    options = lookup.options and list(map(cell, lookup.options))
+    items = lookup.items and list(map(str, lookup.items))
+    return {"observes": observes, "options": options, "items": items, "tree": tree_data(lookup.tree)}
+
+
+def _table_entry(lookup: Table, room: int) -> dict[str, Any]:
     """A table that is too large keeps only its likeliest rows."""
     picks, chances, rows = lookup.picks, lookup.probabilities, lookup.rows
     if chances is not None and len(picks) * (1 if rows is None else len(rows) + 1) > room:
@@ -141,14 +164,9 @@ def _entry(lookup: Lookup, room: int) -> dict[str, Any]:
         picks, chances, rows = picks[kept], chances[kept], lookup.columns[:, kept]
     start = len(picks) // 2 if chances is None else int(chances.argmax())
     return {
-        "decision": lookup.decision,
-        "observes": [
-            {"name": seen.name, "grid": seen.grid, "values": seen.values if seen.grid else list(map(cell, seen.values))}
-            for seen in lookup.observes
-        ],
+        "observes": list(map(_select, lookup.observes, (lookup.columns if rows is None else rows)[:, start].tolist())),
         "options": list(map(cell, lookup.options)),
         "picks": picks.tolist(),
         "reachable": None if chances is None else (chances > 0).astype(int).tolist(),
         "rows": None if rows is None else rows.T.tolist(),
-        "start": (lookup.columns if rows is None else rows)[:, start].tolist(),
     }

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from baid.analysis import lookups
-from baid.analysis.lookups import Lookup, Observed
+from baid.analysis.lookups import Observed, Table
 from baid.model.errors import ModelError, listed, suggestion
 from baid.model.options import Allocation
 from baid.model.rules import plain
@@ -88,7 +88,7 @@ def save(path: str | os.PathLike[str], outcome: Outcome, seed: int | None, text:
     files.write(path, json.dumps(data, allow_nan=False).encode() + b"\n")
 
 
-def _policy(lookup: Lookup) -> dict[str, Any]:
+def _policy(lookup: Table) -> dict[str, Any]:
     arrays = {"picks": lookup.picks, "probabilities": lookup.probabilities, "rows": lookup.rows}
     return {
         "decision": lookup.decision,
@@ -97,7 +97,7 @@ def _policy(lookup: Lookup) -> dict[str, Any]:
     } | {key: None if array is None else array.tolist() for key, array in arrays.items()}
 
 
-def _lookup(data: Mapping[str, Any]) -> Lookup:
+def _lookup(data: Mapping[str, Any]) -> Table:
     observes = [Observed(str(seen["name"]), _decoded(seen["values"]), seen["grid"]) for seen in data["observes"]]
     picks, options, shape = np.array(data["picks"], int), _decoded(data["options"]), [len(o.values) for o in observes]
     chances = None if data["probabilities"] is None else np.array(data["probabilities"], float).reshape(picks.shape)
@@ -109,13 +109,13 @@ def _lookup(data: Mapping[str, Any]) -> Lookup:
     )
     if not (fits and 0 <= picks.min() <= picks.max() < len(options)):
         raise ValueError(f"the policy of {data['decision']!r} does not fit its options and observations")
-    return Lookup(data["decision"], observes, options, picks, chances, rows)
+    return Table(data["decision"], observes, options, picks, chances, rows)
 
 
 class SavedPolicy(Tabular):
     """The rows of a saved policy. Call it with what she observed."""
 
-    def __init__(self, solution: "SavedSolution", lookup: Lookup) -> None:
+    def __init__(self, solution: "SavedSolution", lookup: Table) -> None:
         self._solution, self._lookup = solution, lookup
         self.decision, self.observes = lookup.decision, tuple(seen.name for seen in lookup.observes)
 

@@ -6,31 +6,50 @@ function element(tag, ...children) {
   return made;
 }
 
-function control(seen, start) {
-  if (seen.grid) {
-    const value = Number(seen.values[start].toPrecision(3));
-    return Object.assign(element("input"), { type: "number", step: "any", value });
-  }
+const rounded = (number, digits) => Number(number.toPrecision(digits));
+
+function control(seen) {
+  if (seen.covered) return Object.assign(element("input"), { type: "number", step: "any", value: rounded(seen.start, 4) });
   const select = element("select", ...seen.values.map((value) => element("option", value)));
-  select.selectedIndex = start;
+  select.selectedIndex = seen.start;
   return select;
 }
 
-// The position of what was entered among the values, or -1 for a number outside the grid.
-function position(seen, input) {
-  if (!seen.grid) return input.selectedIndex;
-  const distances = seen.values.map((value) => Math.abs(value - input.valueAsNumber));
-  const nearest = Math.min(...distances);
-  return nearest <= (seen.values.at(-1) - seen.values[0]) / (seen.values.length - 1) ? distances.indexOf(nearest) : -1;
+// The outputs of a tree for the inputs x, as baid/analysis/trees.py works them out.
+function outputs({ scales, nodes, bounds }, x) {
+  const held = (value, { low, high }) => Math.min(Math.max(value, low), high);
+  const logarithm = (value, { origin, unit }) => Math.asinh((value - origin) / unit);
+  const features = [
+    ...scales.map((scale, i) => (held(x[i], scale) - scale.centre) / scale.spread),
+    ...scales.map((scale, i) => logarithm(held(x[i], scale), scale) - logarithm(scale.centre, scale)),
+  ];
+  const polynomials = ({ terms, weights }) => {
+    const products = terms.map((term) => term.reduce((product, i) => product * features[i], 1));
+    return weights[0].map((_, j) => products.reduce((sum, product, i) => sum + product * weights[i][j], 0));
+  };
+  const highest = (scores) => scores.indexOf(Math.max(...scores));
+  let node = nodes[0];
+  while (node.children.length) {
+    node = nodes[node.children[node.terms ? highest(polynomials(node)) : Number(x[node.input] > node.at)]];
+  }
+  const y = polynomials(node).map((value) => held(bounds.whole ? Math.round(value) : value, bounds));
+  const spent = y.reduce((sum, value) => sum + value);
+  return bounds.total && spent > bounds.total ? y.map((value) => (value * bounds.total) / spent) : y;
 }
 
-function advice(policy, inputs) {
-  const at = policy.observes.map((seen, i) => position(seen, inputs[i]));
-  const outside = policy.observes[at.indexOf(-1)];
-  if (outside) {
-    const [low, high] = [outside.values[0], outside.values.at(-1)].map((end) => Number(end.toPrecision(3)));
-    return [`Enter a value of ${outside.name} from ${low} to ${high}.`];
+function treeAdvice({ observes, options, items, tree }, x) {
+  const outside = observes.findIndex(({ covered }, i) => covered && !(covered[0] <= x[i] && x[i] <= covered[1]));
+  if (outside >= 0) {
+    const { low, high } = tree.scales[outside];
+    return [`Enter a value of ${observes[outside].name} from ${rounded(low, 3)} to ${rounded(high, 3)}.`];
   }
+  const y = outputs(tree, x);
+  const parts = (items ?? []).map((item, i) => (tree.bounds.whole ? item : `${item} ${rounded(y[i], 4)}`));
+  const amounts = items ? parts.filter((_, i) => y[i] > 0).join(", ") || "nothing" : String(rounded(y[0], 4));
+  return ["Choose ", element("strong", options ? options[y[0]] : amounts), "."];
+}
+
+function tableAdvice(policy, at) {
   const row = policy.rows
     ? policy.rows.findIndex((cells) => cells.every((cell, i) => cell === at[i]))
     : at.reduce((sum, cell, i) => sum * policy.observes[i].values.length + cell, 0);
@@ -42,12 +61,12 @@ function advice(policy, inputs) {
 
 const picker = document.getElementById("picker");
 for (const policy of JSON.parse(document.getElementById("policies").textContent)) {
-  if (!policy.observes.length) continue;
-  const inputs = policy.observes.map((seen, i) => control(seen, policy.start[i]));
+  const inputs = policy.observes.map(control);
   const labels = policy.observes.map((seen, i) => element("label", seen.name, inputs[i]));
   const output = element("output");
   const box = element("fieldset", element("legend", policy.decision), ...labels, output);
-  const update = () => output.replaceChildren(...advice(policy, inputs));
+  const entered = () => inputs.map((input) => input.selectedIndex ?? input.valueAsNumber);
+  const update = () => output.replaceChildren(...(policy.tree ? treeAdvice : tableAdvice)(policy, entered()));
   box.addEventListener("input", update);
   update();
   picker.append(box);

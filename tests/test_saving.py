@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,23 @@ def test_a_file_of_each_format_version_still_loads(version):
     assert loaded.decide("reinforce", patrols=8, spotted=1) == "terminal"
     assert abs(loaded.forecast("timing")["stay"] - 0.6487) < 4 * loaded.forecast("timing").stderr["stay"]
     assert "patrols: choose 4" in str(loaded) and loaded.seed == 1
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_file_with_continuous_nodes_of_each_format_version_opens_whole(version):
+    """The best choices can be read off `saved/claims.py`."""
+    loaded, data = baid.load(path := SAVED / f"claims-{version}.json"), json.loads(path.read_bytes())
+    assert (data["version"], data["text"], data["summary"]) == (version, str(loaded), loaded.to_dict())
+    assert (loaded.seed, loaded.settings, loaded.versions) == (1, data["settings"], data["versions"])
+    for region, reserve, least in ("north", 1, 4), ("south", 3, 6):
+        assert loaded.decide("reserve", region=region) == pytest.approx(reserve)
+        for score in np.arange(0.05, 10, 0.1):
+            assert loaded.decide("audit", region=region, score=score) is bool(score > least)
+            assert dict(loaded.decide("staff", score=score)) == {"clerk": score < 7, "lawyer": score > 7}
+    rows = loaded.policy("audit").to_frame().query("region == 'north' and abs(score - 4) > 1e-3")
+    assert len(rows) > 5 and list(rows["audit"]) == list(rows["score"] > 4)
+    with pytest.raises(baid.ModelError, match="covers 'score' from"):
+        loaded.decide("staff", score=11)
 
 
 def test_all_that_is_saved_comes_back_and_the_seed_repeats_it(tmp_path):
@@ -68,7 +86,7 @@ def test_odd_options_keep_their_types(tmp_path):
     ]
 
 
-def test_continuous_policies_are_kept_on_a_grid(tmp_path):
+def test_continuous_observations_and_choices_are_kept(tmp_path):
     solution, scores = spam.game.solve(256, rng=1), np.arange(-2, 6, 0.25)
     loaded = reloaded(solution, tmp_path)
     assert [loaded.decide("verdict", score=x) for x in scores] == list(solution.policy("verdict")(scores))
@@ -87,6 +105,8 @@ def test_bad_files(tmp_path):
     data = json.loads(whole)
     faults = {whole[:cut]: "cut off" for cut in (0, 5, 30, len(whole) // 2, len(whole) - 2)}
     faults |= dict.fromkeys([b"[1]", b"\x80\x04pickle", b"game = 1", b"[" * 10**5], "not a solution that baid saved")
+    for depth in 200, 900, 10**5:
+        faults[whole.replace(b'"seed": 1', b'"seed": ' + b"[" * depth + b"]" * depth)] = "nested more than 100 deep"
     for change, message in (
         ({"version": VERSION + 1}, f"version {VERSION + 1}.*Upgrade"),
         ({"version": "1"}, "damaged"),
@@ -98,6 +118,46 @@ def test_bad_files(tmp_path):
         path.write_bytes(content)
         with pytest.raises(ValueError, match=f"bad.json.*{message}"):
             baid.load(path)
+
+
+def damaged(data):
+    """Copies of some data, each with one part changed or left out. Only the first few of a list are touched."""
+    yield from (None, -1, 10**6, "x", [], [[0]], {}, float("nan"))
+    for key in list(data) if isinstance(data, dict) else range(len(data))[:4] if isinstance(data, list) else ():
+        copy = data.copy()
+        for part in damaged(data[key]):
+            copy[key] = part
+            yield copy.copy()
+        del copy[key]
+        yield copy
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_damaged_policy_is_refused_at_once_or_answers_without_a_crash(version, tmp_path):
+    data, path = json.loads((SAVED / f"claims-{version}.json").read_bytes()), tmp_path / "bad.json"
+    refused = 0
+    for policy in damaged(data["policies"][2]):
+        path.write_text(json.dumps(data | {"policies": [policy]}))
+        try:
+            loaded = baid.load(path)
+        except ValueError as error:
+            refused += 1
+            assert "bad.json' is damaged" in str(error)
+            continue
+        for given in {}, {"score": 1}, {"score": 9}:
+            with suppress(baid.ModelError):
+                str(loaded.policy("staff"))
+                loaded.decide("staff", **given)
+    assert refused > 100
+
+
+@pytest.mark.parametrize("children", [[0, 1], [1, 1], [2, 1, 1], [1, 3]])
+def test_a_tree_that_is_no_tree_is_refused(children, tmp_path):
+    data = json.loads((SAVED / "claims-2.json").read_bytes())
+    data["policies"][2]["tree"]["nodes"][0]["children"] = children
+    (tmp_path / "bad.json").write_text(json.dumps(data))
+    with pytest.raises(ValueError, match="damaged: the policy of 'staff' does not fit"):
+        baid.load(tmp_path / "bad.json")
 
 
 @pytest.mark.parametrize(("method", "name"), [("save", "old.json"), ("report", "old.html"), ("draw", "old.svg")])

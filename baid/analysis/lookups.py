@@ -14,14 +14,6 @@ from baid.analysis.trees import Cut, Scale, Tree
 from baid.model.errors import ModelError, check_asked, check_node, listed, situation
 from baid.model.options import Allocation
 from baid.model.rules import plain
-from baid.solving import policies
-from baid.solving.outcome import Outcome
-from baid.solving.plays import simulate
-from baid.solving.queries import Query
-from reductions.arrays import Array, Axis, Dim
-
-_PLAYS, _FEW = 2**15, 64
-_MOST_POINTS, _MOST_CELLS, _MOST_COST = 1025, 2**16, 5e9
 
 _MOST_SHOWN = 2**16  # rows that stand for a tree
 _MARGIN = 0.05  # the share of its usual spread by which a number may lie outside the range that a tree has seen
@@ -207,53 +199,3 @@ def decide(lookups: Mapping[str, Lookup], nodes: Sequence[str], name: str, given
         f"Her choice at {name!r}{situation(given)} may be any of {listed(choices, 4)}: it depends on "
         f"{listed(missing)}. Give what she observed, as in decide({name!r}, {missing[0]}=...)."
     )
-
-
-def tabulate(outcome: Outcome, name: str) -> Table:
-    domains, names = outcome.game.domains, policies.observations(outcome, name)
-    if policies.is_table(outcome, name):
-        columns, chances = policies.table(outcome, name)
-        observes = [Observed(node, domains[node].states or ()) for node in names]
-        sparse = outcome.controller or policies.is_mixed(outcome, name)
-        rows = np.array([columns[node] for node in names], int).reshape(-1, len(chances)) if sparse else None
-        return Table(name, observes, *_numbered(outcome, name, columns[name]), chances, rows)
-    held, grids = _axes(outcome, name, names)
-    shape = [values.shape[-1] for values in held.values()]
-    count = math.prod(shape)
-    if count > _MOST_CELLS or 0 in shape:  # too many situations to list, so those of some plays stand for them
-        plays = policies.typical(outcome, names, _MOST_POINTS)
-        distinct = {node: np.unique(plays[node].data, axis=-1, return_inverse=True) for node in names}
-        held, grids, count = {node: pair[0] for node, pair in distinct.items()}, set(), _MOST_POINTS
-        rows = cells = np.array([pair[1].ravel() for pair in distinct.values()])
-    else:
-        rows, cells = None, np.indices(shape).reshape(len(shape), -1)
-    env: dict[Dim, Array] = {
-        node: Array((*[Axis.ITEM] * bool(domains[node].items), Axis.ROW), held[node][..., column])
-        for node, column in zip(names, cells)
-    }
-    observes = [Observed(node, list(map(domains[node].decode, held[node].T)), node in grids) for node in names]
-    return Table(
-        name, observes, *_numbered(outcome, name, policies.choices(outcome, name, env).by_row(count)), None, rows
-    )
-
-
-def _numbered(outcome: Outcome, name: str, held: np.ndarray) -> tuple[list[Any], np.ndarray]:
-    distinct, picks = np.unique(held, axis=-1, return_inverse=True)
-    return list(map(outcome.game.domains[name].decode, distinct.T)), picks.ravel()
-
-
-def _axes(outcome: Outcome, name: str, names: tuple[str, ...]) -> tuple[dict[str, np.ndarray], set[str]]:
-    """The held values of each observation, and which of those are grids over the range that plays reach."""
-    game, plays = outcome.game, simulate(outcome, Query(outcome, {}), _PLAYS, names)
-    held = {
-        node: np.arange(game.sizes[node]) if node in game.sizes else np.unique(plays[node].by_row(_PLAYS), axis=-1)
-        for node in names
-    }
-    grids = {node for node in names if node not in game.sizes and held[node].shape[-1] > _FEW}
-    others = math.prod(held[node].shape[-1] for node in names if node not in grids)
-    cells = np.clip(_MOST_COST / max(outcome.policies[name].potential.cost, 1), 256, _MOST_CELLS)
-    points = int(np.clip((cells / others) ** (1 / max(len(grids), 1)), 9, _MOST_POINTS))
-    for node in grids:
-        grid = np.linspace(held[node].min(), held[node].max(), 0 if game.domains[node].items else points)
-        held[node] = np.unique(grid.round()) if game.domains[node].whole else grid
-    return held, grids

@@ -2,48 +2,25 @@
 
 import html
 import json
-import math
 import os
 import platform
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from baid.analysis import lookups
-from baid.analysis.lookups import Observed, Table
+from baid.analysis import distilling, lookups
+from baid.analysis.lookups import Distilled, Lookup
 from baid.model.errors import ModelError, listed, suggestion
-from baid.model.options import Allocation
-from baid.model.rules import plain
 from baid.show import files
+from baid.show.encoding import decoded, encoded, lookup_data, lookup_of
 from baid.show.profiles import Forecast
 from baid.show.tables import Tabular
 from baid.solving import answers
 from baid.solving.answers import Estimate
 from baid.solving.outcome import Outcome
 
-FORMAT, VERSION = "baid solution", 1
-
-
-def _encoded(value: Any) -> Any:
-    """JSON has no tuples, and no infinity. A value of any other type is kept as its text."""
-    value = plain(value)
-    if isinstance(value, tuple):
-        return list(map(_encoded, value))
-    if isinstance(value, Allocation):
-        return {"amounts": [[_encoded(item), amount] for item, amount in value.items()]}
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"float": str(value)}
-    return value if value is None or isinstance(value, str | int | float) else str(value)
-
-
-def _decoded(value: Any) -> Any:
-    if isinstance(value, list):
-        return tuple(map(_decoded, value))
-    if isinstance(value, dict):
-        return float(value["float"]) if "float" in value else Allocation(_decoded(value["amounts"]))
-    return value
+FORMAT, VERSION = "baid solution", 2
+_DEEPEST = 100  # lists and objects inside one another
 
 
 def versions() -> dict[str, str]:
@@ -78,58 +55,32 @@ def save(path: str | os.PathLike[str], outcome: Outcome, seed: int | None, text:
         "summary": summary,
         "nodes": list(structure.nodes),
         "forecasts": {
-            name: [[_encoded(state), p, found.stderr[state]] for state, p in found.items()]
+            name: [[encoded(state), p, found.stderr[state]] for state, p in found.items()]
             for name, found in forecasts.items()
         },
         "policies": [
-            _policy(lookups.tabulate(outcome, name)) for name in structure.decisions if name in outcome.policies
+            lookup_data(distilling.lookup(outcome, name)) for name in structure.decisions if name in outcome.policies
         ],
     }
     files.write(path, json.dumps(data, allow_nan=False).encode() + b"\n")
 
 
-def _policy(lookup: Table) -> dict[str, Any]:
-    arrays = {"picks": lookup.picks, "probabilities": lookup.probabilities, "rows": lookup.rows}
-    return {
-        "decision": lookup.decision,
-        "observes": [seen._replace(values=list(map(_encoded, seen.values)))._asdict() for seen in lookup.observes],
-        "options": list(map(_encoded, lookup.options)),
-    } | {key: None if array is None else array.tolist() for key, array in arrays.items()}
-
-
-def _lookup(data: Mapping[str, Any]) -> Table:
-    observes = [Observed(str(seen["name"]), _decoded(seen["values"]), seen["grid"]) for seen in data["observes"]]
-    picks, options, shape = np.array(data["picks"], int), _decoded(data["options"]), [len(o.values) for o in observes]
-    chances = None if data["probabilities"] is None else np.array(data["probabilities"], float).reshape(picks.shape)
-    rows = None if data["rows"] is None else np.array(data["rows"], int).reshape(len(shape), len(picks))
-    fits = (
-        picks.shape == (math.prod(shape),)
-        if rows is None
-        else all(0 <= r.min() <= r.max() < n for r, n in zip(rows, shape))
-    )
-    if not (fits and 0 <= picks.min() <= picks.max() < len(options)):
-        raise ValueError(f"the policy of {data['decision']!r} does not fit its options and observations")
-    return Table(data["decision"], observes, options, picks, chances, rows)
-
-
 class SavedPolicy(Tabular):
-    """The rows of a saved policy. Call it with what she observed."""
+    """The rows of a saved policy. Call it with what she observed.
 
-    def __init__(self, solution: "SavedSolution", lookup: Table) -> None:
+    `tolerance` is the share of their scale within which its amounts agree with the live ones, or 0 if they are exact.
+    """
+
+    def __init__(self, solution: "SavedSolution", lookup: Lookup) -> None:
         self._solution, self._lookup = solution, lookup
-        self.decision, self.observes = lookup.decision, tuple(seen.name for seen in lookup.observes)
+        self.decision, self.observes = lookup.decision, lookup.names
+        self.tolerance = lookup.tolerance if isinstance(lookup, Distilled) else 0.0
 
     def __call__(self, /, **observed: Any) -> Any:
         return self._solution.decide(self.decision, **observed)
 
     def _records(self) -> list[list[tuple[str, Any]]]:
-        lookup = self._lookup
-        return [
-            [(seen.name, seen.values[at]) for seen, at in zip(lookup.observes, lookup.columns[:, i])]
-            + [(self.decision, lookup.options[pick])]
-            + ([] if lookup.probabilities is None else [("probability", float(lookup.probabilities[i]))])
-            for i, pick in enumerate(lookup.picks)
-        ]
+        return list(self._lookup.records())
 
 
 class SavedSolution:
@@ -141,9 +92,9 @@ class SavedSolution:
         self.title, self.notes, self.types = (self._summary[key] for key in ("title", "notes", "types"))
         self.methods = dict(self._summary["method"])
         self.expected_utility = Estimate(*(float(self._summary["expected_utility"][key]) for key in Estimate._fields))
-        self._lookups = {lookup.decision: lookup for lookup in map(_lookup, data["policies"])}
+        self._lookups = {lookup.decision: lookup for lookup in map(lookup_of, data["policies"])}
         self._forecasts = {
-            name: {_decoded(state): Estimate(float(p), float(error)) for state, p, error in rows}
+            name: {decoded(state): Estimate(float(p), float(error)) for state, p, error in rows}
             for name, rows in data["forecasts"].items()
         }
 
@@ -180,24 +131,37 @@ def _saved(held: Mapping[str, Any], name: str, what: str) -> Any:
     return held[name]
 
 
+def _too_deep(data: Any) -> bool:
+    level = [data]
+    for _ in range(_DEEPEST):
+        inner = (part.values() if isinstance(part, dict) else part for part in level)
+        level = [value for values in inner for value in values if isinstance(value, (list, dict))]
+    return bool(level)
+
+
 def load(path: str | os.PathLike[str]) -> SavedSolution:
     content, name = Path(path).read_bytes(), repr(os.fspath(path))
     foreign = ValueError(f"{name} is not a solution that baid saved. Make one with solution.save(path).")
+    nested = ValueError(f"{name} is damaged: its data is nested more than {_DEEPEST} deep. Save the solution again.")
     try:
         data = json.loads(content)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
         start = json.dumps({"format": FORMAT}).encode()[:-1]
         if not (start.startswith(content) or FORMAT.encode() in content[:200]):
             raise foreign from None
+        if isinstance(error, RecursionError):
+            raise nested from None
         raise ValueError(f"{name} is cut off or damaged. Copy it again, or save the solution again.") from None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise foreign
+    if _too_deep(data):
+        raise nested
     if isinstance(version := data.get("version"), int) and version > VERSION:
         raise ValueError(f"{name} has format version {version}, and this baid reads up to {VERSION}. Upgrade baid.")
     try:
-        if version != VERSION:
+        if version not in range(1, VERSION + 1):
             raise ValueError(f"there is no format version {version!r}")
         return SavedSolution(data)
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         fault = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(f"{name} is damaged: {fault}. Save the solution again.") from None

@@ -91,6 +91,31 @@ LATE = {
             games.append(game)
         game = games[0]
     """,
+    "an item": """
+        settings = {}
+        for value in 1, 10, 100:
+            settings["worth"] = value
+            D.utility(lambda act, settings=settings: act * settings["worth"])
+    """,
+    "an array that is scaled in place": """
+        import numpy
+        worth = numpy.ones(1)
+        for _ in range(3):
+            D.utility(lambda act: act * worth[0])
+            worth[:] *= 10
+    """,
+    "an attribute, for diagrams that are solved later": """
+        class Model:
+            def build(self):
+                game, D = new()
+                D.utility(lambda act: act * self.worth)
+                return game
+        model, games = Model(), []
+        for value in 1, 10:
+            model.worth = value
+            games.append(model.build())
+        game = games[0]
+    """,
     "his beliefs": """
         game.attacker.decision("attack", [0, 1])
         for worth, name in (0.1, "gate"), (0.9, "roof"):
@@ -143,6 +168,27 @@ SOUND = {
             D.utility(lambda act, share=share: table[share])
             table[share] = share
     """,
+    "an array that fills in the loop": """
+        table = [0, 0, 0]
+        for i in range(3):
+            table[i] = 10**i
+            D.utility(lambda act, i=i: table[i] * table[0])
+    """,
+    "an item that is changed on purpose": """
+        settings = {"worth": 1}
+        for _ in range(3):
+            D.utility(lambda act: act * settings["worth"])
+        for settings["worth"] in 5, 37:
+            assert game.solve().expected_utility.value == 3 * settings["worth"]
+    """,
+    "an item that is set before each solve": """
+        settings = {}
+        for value in 5, 111:
+            settings["worth"] = value
+            game, D = new()
+            D.utility(lambda act: act * settings["worth"])
+            assert game.solve().expected_utility.value == value
+    """,
     "changed on purpose": """
         worth = 1
         for _ in range(3):
@@ -188,7 +234,7 @@ def run(program, form, folder):
 @pytest.mark.parametrize("form", ["script", "function", "text"])
 @pytest.mark.parametrize("name", LATE)
 def test_a_function_that_outlives_its_turn_of_a_loop_is_refused(name, form, tmp_path):
-    with pytest.raises(baid.ModelError, match=r"reads '(worth|value)', which a loop has changed"):
+    with pytest.raises(baid.ModelError, match=r"reads \S*(worth|value)\S*, which a loop has changed"):
         run(LATE[name], form, tmp_path)
 
 

@@ -6,7 +6,7 @@ import threading
 from collections import defaultdict, namedtuple
 from dataclasses import dataclass
 from enum import Enum
-from types import ModuleType, SimpleNamespace
+from types import MappingProxyType, ModuleType, SimpleNamespace
 
 import cloudpickle
 import networkx as nx
@@ -196,6 +196,31 @@ def test_every_question_keeps_its_answer(tmp_path):
         )
 
     assert answers(change=True) == answers(change=False)
+
+
+def test_a_broadcast_array_is_kept_without_being_expanded():
+    costs = np.ones(1)
+    table = np.broadcast_to(costs, (10**6, 10**6))
+    solution = paying(lambda: table[5, 5]).solve(rng=0)
+    costs[0] = 5.0
+    assert worth(solution) == 1
+
+
+@pytest.mark.parametrize("view", [dict.values, MappingProxyType])
+def test_a_view_of_a_dict_is_watched(view):
+    seen = view(costs := {1.0: 1.0})
+    solution = paying(lambda: sum(seen)).solve(rng=0)
+    assert worth(solution) == 1
+    costs[4.0] = 4.0
+    with pytest.raises(baid.ModelError, match=r"seen\S* has changed"):
+        worth(solution)
+
+
+def test_a_variable_that_a_pandas_query_names_is_kept(monkeypatch):
+    frame = pd.DataFrame({"cost": [1.0, 4.0]})
+    solution = paying(lambda: frame.query("cost <= @COST")["cost"].sum()).solve(rng=0)
+    monkeypatch.setitem(globals(), "COST", 5.0)
+    assert worth(solution) == 1
 
 
 def test_a_cache_and_a_count_of_calls_do_no_harm():

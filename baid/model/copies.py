@@ -47,13 +47,22 @@ class _Checksum:
         self.value = zlib.crc32(data.raw() if isinstance(data, pickle.PickleBuffer) else data, self.value)
 
 
+def _is_broadcast(thing: Any) -> bool:
+    return type(thing) is np.ndarray and not thing.flags.writeable and 0 in thing.strides
+
+
+def _unrepeated(array: np.ndarray) -> np.ndarray:
+    """The part of a broadcast array that takes memory."""
+    return array[tuple(slice(None if stride else 1) for stride in array.strides)]
+
+
 def checksum(thing: Any) -> int | None:
     """A number that changes with the contents of some data, or None if it cannot be pickled."""
     sink = _Checksum()
     pickler = pickle.Pickler(sink, 5)
     pickler.fast = True  # equal values give equal bytes, whether or not they are one object
     try:
-        pickler.dump(thing)
+        pickler.dump(_unrepeated(thing) if _is_broadcast(thing) else thing)
     except Exception:
         return None
     return sink.value
@@ -106,6 +115,8 @@ class Copier:
     def _whole(self, thing: Any) -> Any:
         if isinstance(thing, list | tuple | set | frozenset | deque):  # of plain values
             return copy.copy(thing)
+        if _is_broadcast(thing):
+            return np.broadcast_to(_unrepeated(thing).copy(), thing.shape)
         memo: Any = ChainMap({}, self._copies)  # a copy that fails halfway leaves nothing behind
         made = copy.deepcopy(thing, memo)
         self._copies.setdefault(id(self), []).append(memo.maps[0].pop(id(memo), None))  # so that no id is used again

@@ -15,10 +15,11 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from baid.model.copies import alike
-from baid.model.references import CELL, GLOBAL, defaults, is_library, usage, variables
+from baid.model.entries import CONSTANTS, ITEM, Entry, entries, instructions
+from baid.model.references import ATTRIBUTE, CELL, GLOBAL, defaults, is_library, usage, variables
 
-Variable = tuple[str, str]  # whether it is a global or a cell, and its name
-_STORES = {"STORE_DEREF": CELL, "STORE_GLOBAL": GLOBAL, "STORE_NAME": GLOBAL}
+Variable = tuple[str, str]  # whether it is a global, a cell, an attribute or an item, and its name
+_STORES = {"STORE_DEREF": CELL, "STORE_GLOBAL": GLOBAL, "STORE_NAME": GLOBAL, "STORE_ATTR": ATTRIBUTE}
 _UNSET = object()
 
 
@@ -29,6 +30,7 @@ class Origin:
         self.running: list[tuple[CodeType, int, int]] = []  # some code, the place in it, and the id of its globals
         self.package = ""  # of the code that stated the rule
         self.values: dict[FunctionType, dict[Variable, Any]] = {}
+        self.entries: dict[FunctionType, dict[str, Entry]] = {}
         frame = inspect.currentframe() if function else None
         while frame:
             module = frame.f_globals.get("__name__") or "__main__"
@@ -42,7 +44,7 @@ class Origin:
             thing = waiting.pop()
             if isinstance(thing, FunctionType) and self._is_users(thing.__globals__.get("__name__")):
                 if thing not in self.values:
-                    self.values[thing] = variables(thing)
+                    self.values[thing], self.entries[thing] = variables(thing), entries(thing)
                     waiting += filter(callable, (*self.values[thing].values(), *defaults(thing).values()))
             elif isinstance(thing, partial):
                 waiting += filter(callable, (thing.func, *thing.args, *thing.keywords.values()))
@@ -68,13 +70,16 @@ class _Loop(NamedTuple):
 def _loops(code: CodeType) -> list[_Loop]:
     if dis.opmap["FOR_ITER"] not in code.co_code[::2]:
         return []
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    steps = instructions(code)
     loops = [_Loop(step.offset, step.argval, {}) for step in steps if step.opname == "FOR_ITER"]
     for before, step in pairwise(steps):
-        if step.opname in _STORES and before.opname not in ("LOAD_CONST", "LOAD_SMALL_INT"):
-            for loop in loops:
-                if loop.start < step.offset < loop.end:
-                    loop.stores.setdefault((_STORES[step.opname], step.argval), []).append(step.offset)
+        if before.opname in CONSTANTS:
+            variable = (ITEM, before.argval) if step.opname == "STORE_SUBSCR" else None
+        else:
+            variable = (_STORES[step.opname], step.argval) if step.opname in _STORES else None
+        for loop in loops:
+            if variable and loop.start < step.offset < loop.end:
+                loop.stores.setdefault(variable, []).append(step.offset)
     return loops
 
 
@@ -130,6 +135,7 @@ class LateBinding:
 
     def __init__(self) -> None:
         self._first: dict[tuple[CodeType, Variable, int], tuple[FunctionType, Any]] = {}
+        self._first_entries: dict[tuple[CodeType, str, int], Any] = {}
         self._around: dict[int, list[tuple[CodeType, _Loop]]] = {}  # by the id of a function's code
 
     def variable(self, functions: Iterable[FunctionType], origin: Origin) -> str | None:
@@ -140,7 +146,19 @@ class LateBinding:
                 old = value if then is None else then.get(variable, _UNSET)
                 if not isinstance(value, ModuleType) and self._late(function, variable, old, value, origin):
                     return variable[1]
+            if text := next(self._overwritten(function, origin), None):
+                return text
         return None
+
+    def _overwritten(self, function: FunctionType, origin: Origin) -> Iterator[str]:
+        """The entries that a loop uses as it would a variable, as in `settings["cost"] = cost`."""
+        then = origin.entries.get(function, {})
+        for text, new in entries(function).items() if then else ():
+            if (old := then.get(text)) and old.holder is new.holder:
+                first = self._first_entries.setdefault((function.__code__, text, id(old.holder)), old.value)
+                changed = not alike(old.value, new.value) and self._stated_in_loop(old.step, 0, origin)
+                if changed or not alike(first, old.value):
+                    yield text
 
     def _late(self, function: FunctionType, variable: Variable, old: Any, new: Any, origin: Origin) -> bool:
         home = _home(function, variable)
@@ -168,7 +186,7 @@ class LateBinding:
         return any(
             loop.start < max(loop.stores.get(variable, [at])) < at < loop.end
             for code, at, space in origin.running
-            if variable[0] == CELL or space == home
+            if variable[0] != GLOBAL or space == home
             for loop in _loops(code)
         )
 

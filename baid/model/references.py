@@ -1,12 +1,14 @@
 """All that some functions can reach by name: variables, the items and attributes of their values, and helpers."""
 
 import dis
+import gc
 import random
+import re
 import site
 import sys
 import sysconfig
 from collections import deque
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, MappingView
 from contextlib import suppress
 from enum import Enum, auto
 from functools import cache, cached_property, lru_cache, partial
@@ -16,6 +18,7 @@ from types import (
     BuiltinMethodType,
     CodeType,
     FunctionType,
+    MappingProxyType,
     MemberDescriptorType,
     MethodType,
     MethodWrapperType,
@@ -81,6 +84,8 @@ def usage(code: CodeType) -> Usage:
     inner = [usage(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
     steps = [(step.opname, step.argval) for step in dis.get_instructions(code)] if code.co_names else []
     named = [name for operation, name in steps if operation in ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL")]
+    if "query" in code.co_names:  # pandas finds a variable that a query names as @limit
+        named += re.findall(r"@(\w+)", " ".join(text for text in code.co_consts if isinstance(text, str)))
     return Usage(
         frozenset(code.co_names).union(*(part.names for part in inner)),
         tuple(dict.fromkeys(chain(named, *(part.globals for part in inner)))),
@@ -215,6 +220,8 @@ class Survey:
             if len(thing) > _LONG and is_flat(thing):
                 return Kind.DATA, {}
             return Kind.OPEN, dict(zip(thing, thing) if isinstance(thing, set | frozenset) else enumerate(thing))
+        if isinstance(thing, MappingProxyType | MappingView):
+            return Kind.SHARED, _labelled(mapping=gc.get_referents(thing)[0])
         if isinstance(thing, MethodType):
             return Kind.OPEN, _labelled(__self__=thing.__self__, __func__=thing.__func__)
         if isinstance(thing, BuiltinMethodType | MethodWrapperType):
@@ -229,7 +236,7 @@ class Survey:
     def _instance(self, thing: Any) -> tuple[Kind, dict[Any, Any]]:
         kind = type(thing)
         if isinstance(thing, np.ndarray):
-            fixed = not thing.flags.writeable and (thing.base is None or 0 in thing.strides)
+            fixed = not thing.flags.writeable and thing.base is None
             return Kind.FIXED if fixed or isinstance(thing, np.memmap) else Kind.DATA, {}
         if kind is object or isinstance(thing, _UNCHANGING):
             return Kind.FIXED, {}

@@ -59,10 +59,11 @@ class Snapshot:
         for rule, record in self._rules.items():
             if name := late.variable(self._functions(rule), rule.origin):
                 subject = getattr(record, "name", None) or getattr(record, "decision", None)
+                own = name if name.isidentifier() else "value"
                 raise ModelError(
                     f"{f'The rule of {subject!r}' if subject else 'A rule'} reads {name!r}, which a loop has changed "
                     "since the function was made, so it would see only the last value. Give each function its own "
-                    f"value as a default, as in lambda ..., {name}={name}: ...",
+                    f"value as a default, as in lambda ..., {own}={name}: ...",
                     getattr(record, "where", None),
                 )
         return held

@@ -211,7 +211,7 @@ class Solution:
     @_worked
     def decide(self, decision: str, /, **given: Any) -> Any:
         """Her best option after observing `given`. Her earlier decisions that are not given follow the policy."""
-        return answers.decide(self._outcome, decision, given)
+        return answers.advise(self._outcome, decision, given)
 
     @_worked
     def options(self, decision: str, points: Iterable[Any] | None = None, /, **given: Any) -> dict[Any, Estimate]:

@@ -22,6 +22,9 @@ class Axis(IntEnum):
     DRAW = auto()  # draws, which are averaged
     SEED = auto()  # not an axis: the key under which an environment holds its randomness
     ITEM = auto()  # the entries of a vector value
+    PROPOSAL = auto()  # not an axis: the key of the importance proposal that draws follow
+    POINTS = auto()  # not an axis: the key of uniform numbers that are used in place of random ones
+    FAULTS = auto()  # not an axis: the key of the list in which rules report their faults, in place of raising them
 
 
 class Array:
@@ -116,6 +119,16 @@ class Span(Array):
 Env = Mapping[Dim, Array]
 
 ONE, ZERO = Array((), 1.0), Array((), 0.0)
+
+
+def boxed(thing: object) -> Array:
+    """Any object as a value without axes, so that an environment can carry it."""
+    return Array((), np.fromiter([thing], object).reshape(()))
+
+
+def unboxed(env: Env, key: Dim) -> Any:
+    """The object that an environment carries under a key, or None."""
+    return env[key].data[()] if key in env else None
 
 
 def layout(arrays: Iterable[Array]) -> dict[Dim, int]:

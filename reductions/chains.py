@@ -126,6 +126,9 @@ def shortlist(reduction: Reduction, env: Env, allowed: np.ndarray) -> tuple[np.n
         mode = mean.argmax(0)
         behind = np.take_along_axis(shares, mode[None, None], 0) - shares
         clearly = behind.mean(1) > 6 * behind.std(1, ddof=1) / math.sqrt(count) + 1 / length
+        if reduction.recorded:  # the advice is given with its margin over the runner-up
+            ranked = np.argsort(-np.where(alive[:, active], mean, -1), 0, kind="stable")
+            np.put_along_axis(clearly, ranked[:2], False, 0)
         alive[:, active] &= ~(clearly & (2 * mean < mean.max(0)) & (chains.lowest > chains.shift))
         powers[active], lengths[active] = power, lengths[active] + length
         if power == 1:

@@ -6,10 +6,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from reductions.arrays import Array, Axis, Dim, Env, Span, apply, concatenate, flatten, layout, part, unflatten
+from reductions.arrays import ZERO, Array, Axis, Dim, Env, Span, apply, concatenate, flatten, layout, part, unflatten
 from reductions.chains import Visits, shortlist
+from reductions.estimates import REPLICATES, estimates
 from reductions.evaluation import Sums
-from reductions.racing import ROUNDING, race
+from reductions.potentials import normalised
+from reductions.racing import ROUNDING, Verdict, doubt_of, race
 from reductions.reduction import Reduction
 from reductions.workers import cuts, share
 
@@ -25,6 +27,14 @@ class Choice(NamedTuple):
     tied: Array  # where several options were best, before any tie was broken
     surprised: Array  # where the situation has no probability
     visits: Visits | None = None
+    behind: Array = ZERO  # these three are as in a Verdict
+    stderr: Array = ZERO
+    doubt: Array = ZERO
+
+    def table(self, decision: Dim) -> Array:
+        """The probabilities of the options, along REPLICATE if sampling left any choice in doubt."""
+        table = normalised(decision, self.best)
+        return apply(np.add, table, self.doubt) if self.doubt.dims else table
 
 
 def choose(reduction: Reduction, env: Env) -> Choice:
@@ -33,16 +43,17 @@ def choose(reduction: Reduction, env: Env) -> Choice:
 
 
 def with_ties(reduction: Reduction, env: Env) -> Choice:
-    best, surprised, visits = _best(reduction, env, None)
+    choice = _best(reduction, env, None)
+    best = choice.best
     counts = best.data.sum(best.dims.index(reduction.decision), dtype=np.int32)
     tied = Array((dim for dim in best.dims if dim != reduction.decision), counts > 1) if counts.max() > 1 else NO
-    return Choice(best, tied, surprised, visits)
+    return choice._replace(tied=tied)
 
 
 def untied(reduction: Reduction, env: Env, choice: Choice) -> Choice:
     if choice.tied is NO:
         return choice
-    best = _best(reduction.tiebreak(), env, choice.best)[0] if reduction.tiebreak else choice.best
+    best = _best(reduction.tiebreak(), env, choice.best).best if reduction.tiebreak else choice.best
     if reduction.first:
         earlier = best.data.cumsum(best.dims.index(reduction.decision), dtype=np.int32)
         best = Array(best.dims, best.data & (earlier == 1))
@@ -69,60 +80,81 @@ def in_blocks(
     return results, [cut.stop - cut.start for cut in blocks]
 
 
-def _best(reduction: Reduction, env: Env, among: Array | None) -> tuple[Array, Array, Visits | None]:
+def _best(reduction: Reduction, env: Env, among: Array | None) -> Choice:
     method, decision = reduction.method.name, reduction.decision
     size = reduction.problem.sizes[decision]
     if method == "exact":
         return _solve(reduction, {dim: env[dim] for dim in reduction.given if dim in env}, among)
     axes, bound = _parted(reduction, env)
     # Chains need a row for each situation. Sampling needs one for each type, so that it can refine some.
-    wanted = (Axis.TYPE,) if method == "mc" else reduction.given
+    wanted = (Axis.TYPE, *reduction.readings) if method == "mc" else reduction.given
     bound |= values_of(reduction, env, tuple(dim for dim in reduction.given if dim in wanted))
     if among is not None:
         bound[_CONTENDERS] = Array((Axis.ITEM if dim == decision else dim for dim in among.dims), among.data)
     flat, sizes = rows_of(reduction, env, bound)
     axes = {dim: value for dim, value in axes.items() if dim not in flat}
 
-    def solve(rows: Env, count: int) -> tuple[Array, Array, Visits | None]:
+    def solve(rows: Env, count: int) -> Choice:
         rows = dict(rows)
         contenders = rows.pop(_CONTENDERS, None)
         return _solve(reduction, {**axes, **rows}, contenders and Array((decision, Axis.ROW), contenders.data))
 
     count = math.prod(sizes.values())
-    cost = reduction.method.cost * count / (reduction.rows if method != "mc" else reduction.types)
+    cost = reduction.method.cost * count / reduction.rows
+    cost *= math.prod(reduction.problem.sizes[dim] for dim in reduction.given if dim not in flat)
     block = max(64, int(count * 2e8 / max(cost, 1))) if method == "mc" else max(1, _BLOCK // size)
     results, lengths = in_blocks(solve, flat, count, block, cost)
-    best, surprised, visits = zip(*results)
+    best, _, surprised, visits, *figures = zip(*results)
 
     def joined(parts: tuple[Array, ...]) -> Array:
+        if all(array is ZERO for array in parts):
+            return ZERO
         return unflatten(concatenate(parts, Axis.ROW, lengths), sizes)
 
     # A policy that is asked from inside another chain has that chain's axes, and keeps no record.
-    recorded = visits[0] is not None and Axis.OPTION not in sizes
-    return joined(best), joined(surprised), Visits(*map(joined, zip(*visits))) if recorded else None
+    record = Visits(*map(joined, zip(*visits))) if visits[0] is not None and Axis.OPTION not in sizes else None
+    return Choice(joined(best), NO, joined(surprised), record, *map(joined, figures))
 
 
-def _solve(reduction: Reduction, env: Env, among: Array | None) -> tuple[Array, Array, Visits | None]:
+def _solve(reduction: Reduction, env: Env, among: Array | None) -> Choice:
     allowed = among or reduction.options(env)
-    best, mass, visits = _attempt(reduction, env, allowed, among is None)
+    (best, mass, *figures), visits = _attempt(reduction, env, allowed, among is None)
     if mass.data.all():
-        return best, NO, visits
+        return Choice(best, NO, NO, visits, *figures)
     surprised = Array(mass.dims, mass.data == 0)
-    limit = _attempt(reduction.trembling(), env, allowed, among is None)[0]
-    return apply(np.where, surprised, limit, best), surprised, visits
+    limit = _attempt(reduction.trembling(), env, allowed, among is None)[0].best
+    return Choice(apply(np.where, surprised, limit, best), NO, surprised, visits, *figures)
 
 
-def _attempt(reduction: Reduction, env: Env, allowed: Array, chains: bool) -> tuple[Array, Array, Visits | None]:
+def _attempt(reduction: Reduction, env: Env, allowed: Array, chains: bool) -> tuple[Verdict, Visits | None]:
     """Options that have tied are finalists already, and need no `chains`."""
     decision, method = reduction.decision, reduction.method.name
-    if method == "mc" or (method == "aps" and not chains):
-        return *race(reduction, env, allowed, draw_all=method == "aps"), None
-    if method == "aps":
-        shape = {decision: allowed.sizes[decision], Axis.ROW: layout([allowed, *env.values()]).get(Axis.ROW, 1)}
-        finalists, visits = shortlist(reduction, env, allowed.filled(shape))
-        return *race(reduction, env, Array(shape, finalists), draw_all=True), visits
+    if method == "exact":
+        return _summed(reduction, env, allowed), None
+    reduction, tuned = reduction.tuned(env, draw_all=method == "aps")
+    env = {**env, **tuned.env}
+    if method == "mc" or not chains:
+        return race(reduction, env, allowed, draw_all=method == "aps"), None
+    shape = {decision: allowed.sizes[decision], Axis.ROW: layout([allowed, *env.values()]).get(Axis.ROW, 1)}
+    finalists, visits = shortlist(reduction, env, allowed.filled(shape))
+    return race(reduction, env, Array(shape, finalists), draw_all=True), visits
+
+
+def _summed(reduction: Reduction, env: Env, allowed: Array) -> Verdict:
+    """Nothing is drawn here, but what was folded into the problem may have been."""
+    decision, doubted = reduction.decision, reduction.doubted and Axis.REPLICATE in reduction.problem.keep
     sums = _exact(reduction, env)
-    return best_of(decision, sums.utility, sums.magnitude, allowed), sums.mass.reduce(np.max, decision), None
+    verdict = Verdict(best_of(decision, sums.utility, sums.magnitude, allowed), sums.mass.reduce(np.max, decision))
+    if not (doubted or reduction.recorded):
+        return verdict
+    values = apply(lambda value, ok: np.where(ok, value, -np.inf), sums.value, allowed)
+    behind = apply(
+        lambda top, value, best: (top - value) * ~best, values.reduce(np.max, decision), values, verdict.best
+    )
+    if not doubted:
+        return verdict._replace(behind=behind)
+    errors = estimates(_exact(reduction, env, pooled=False)).errors
+    return verdict._replace(doubt=doubt_of(decision, behind, Array(errors.dims, -errors.data)))
 
 
 def _parted(reduction: Reduction, env: Env) -> tuple[dict[Dim, Array], dict[Dim, Array]]:
@@ -131,11 +163,13 @@ def _parted(reduction: Reduction, env: Env) -> tuple[dict[Dim, Array], dict[Dim,
     return axes, {dim: env[dim] for dim in reduction.given if dim in env and dim not in axes}
 
 
-def _exact(reduction: Reduction, env: Env) -> Sums:
+def _exact(reduction: Reduction, env: Env, pooled: bool = True) -> Sums:
     """Observations may lie along axes that mean something else in this problem. They are then laid out in rows."""
     axes, bound = _parted(reduction, env)
+    if not pooled:
+        axes[Axis.REPLICATE] = Span(Axis.REPLICATE, 0, REPLICATES)
     if layout(bound.values()).keys() <= {Axis.ITEM, Axis.OPTION, Axis.ROW}:
-        return reduction.sums(env)
+        return reduction.sums(axes | bound)
     flat, sizes = rows_of(reduction, env, bound)
     return Sums(*(unflatten(array, sizes) for array in reduction.sums(axes | flat)))
 

@@ -5,20 +5,19 @@ Each later position adds one stray attacker to the pool: no standard error is pu
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from reductions import noise
 from reductions.arrays import ZERO, Array, Axis, Dim, Env, Span, apply
-from reductions.evaluation import Sums, draws, evaluate, summed
+from reductions.evaluation import Sums, draws, evaluate
 from reductions.planning import Problem
-from reductions.potentials import Factor, Values
 
 GROUPS, STRAYS = 16, 3
 REPLICATES = 1 + GROUPS + STRAYS
 POOLED: dict[Dim, Array] = {Axis.REPLICATE: Array((), 0)}
-_FOLD_DRAWS = 1024
 
 
 class Estimates(NamedTuple):
@@ -91,21 +90,35 @@ def estimates(sums: Sums) -> Estimates:
     return Estimates(pooled.mass, pooled.value, renamed, floor)
 
 
-def coarseness(problem: Problem, env: Env, seed: int, draw_all: bool) -> Array:
-    """The range of a few single draws. Groups of n even draws can agree exactly and still be this over n off."""
-    seeds = Array((Axis.GROUP,), noise.mix(np.array(seed), np.arange(16)))
-    sums = evaluate(problem, {**env, **POOLED, Axis.SEED: seeds}, draw_all)
-    seen = apply(lambda value, mass: np.where(mass > 0, value, np.nan), sums.value, sums.mass)
-    return seen.reduce(
-        lambda data, axis: np.nan_to_num(np.fmax.reduce(data, axis) - np.fmin.reduce(data, axis)), Axis.GROUP
-    )
+def singles(problem: Problem, env: Env, seed: int, draw_all: bool, count: int = 16) -> Sums:
+    """The sums of single draws, along GROUP."""
+    seeds = Array((Axis.GROUP,), noise.mix(np.array(seed), np.arange(count)))
+    return evaluate(problem, {**env, **POOLED, Axis.SEED: seeds}, draw_all)
 
 
-def expectation(problem: Problem, seed: int, groups: int = 1) -> Factor:
-    """A problem's expected utility, as a table over what it keeps. With GROUPS groups of draws, it has replicates."""
-    if not problem.random:
-        sums = summed(problem)
-        return Values(sums.utility, sums.magnitude, problem.keep)
-    seed = noise.key(seed, *(potential.node for potential in problem.potentials))
-    sums = replicated(evaluate(problem, sample(problem, seed, _FOLD_DRAWS * groups, groups)))
-    return Values(sums.value, parents=problem.keep)
+def coarseness(each: Sums, pooled: Sums | None = None) -> Array:
+    """The range of the effects of single draws. Groups of n even draws can agree exactly and be this over n off."""
+    effects = residuals(each, pooled or pool(each))
+    return effects.reduce(np.ptp, Axis.GROUP) if Axis.GROUP in effects.dims else ZERO
+
+
+def pool(groups: Sums) -> Sums:
+    """The mean of the sums along GROUP."""
+    return Sums(*(array.reduce(np.mean, Axis.GROUP) for array in groups))
+
+
+def shaken(pooled: Array, errors: Array, choose: Callable[[Array], Array]) -> Array:
+    """A choice that rests on estimates, along REPLICATE if their errors (along GROUP) could have changed it.
+
+    Each group shifts the estimates by about one standard error, and the choice is made again, as in a bootstrap.
+    """
+    chosen, root = choose(pooled), math.sqrt(GROUPS)
+    if Axis.GROUP not in errors.dims:
+        return chosen
+    changes = apply(np.subtract, choose(apply(lambda value, error: value + error / root, pooled, errors)), chosen)
+    if not changes.data.any():
+        return chosen
+    rest = {dim: size for dim, size in changes.sizes.items() if dim != Axis.GROUP}
+    rows = np.repeat(chosen.filled(rest)[None], REPLICATES, 0)
+    rows[1 : 1 + GROUPS] += root * changes.filled({Axis.GROUP: GROUPS, **rest})
+    return Array((Axis.REPLICATE, *rest), rows)

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from reductions import noise, room
-from reductions.arrays import ZERO, Array, Axis, Dim, Env, Span, apply, concatenate, part
+from reductions.arrays import ONE, ZERO, Array, Axis, Dim, Env, Span, apply, concatenate, part
 from reductions.contraction import contract
 from reductions.planning import Plan, Problem, plan
+from reductions.sampling import RARE, Played, play
 from reductions.workers import share
 
 _UNPLANNED = 2**16  # cells
 _MANY_SEEN = 32  # nodes
-_RARE = 0.25  # the share of all draws that may go to rare states, so that a rare catastrophe is seen
 
 
 class Sums(NamedTuple):
@@ -61,35 +61,18 @@ def summed(problem: Problem) -> Sums:
     return _whole(problem, {}, Plan(frozenset(), False, frozenset(problem.keep), (), terms, 0.0, 0, {}, 0))
 
 
-def play(problem: Problem, env: Env, planned: Plan, rare: float = _RARE) -> tuple[dict[Dim, Array], dict[int, Array]]:
-    """Draw the nodes that the plan draws. Gives the values, and by position the weight of each draw that has one."""
-    weights: dict[int, Array] = {}
-    values, column = dict(env), 0
-    if not planned.drawn:
-        return values, weights
-    seeds, index = env.get(Axis.SEED, ZERO), env.get(Axis.DRAW)
-    if planned.typed and Axis.SEED in env:
-        seeds = apply(noise.mix, seeds, env.get(Axis.TYPE) or Span(Axis.TYPE, 0, problem.sizes[Axis.TYPE]))
-    drawn = {i: p for i, p in enumerate(problem.potentials) if p.node in planned.drawn}
-    streams = sum(p.streams for p in drawn.values())
-
-    def uniform(first: int, stream: int) -> Array:
-        digits = Array(seeds.dims, noise.digits(seeds.data, first + stream))
-        if index is not None:
-            points = noise.net(streams, 1 << int(index.data[-1]).bit_length())[first + stream]
-            digits = apply(np.bitwise_xor, digits, Array(index.dims, points[index.data]))
-        return Array(digits.dims, noise.unit(digits.data))
-
-    for i, potential in drawn.items():
-        values[potential.node], weight = potential.draw(values, partial(uniform, column), rare / max(streams, 1))
-        column += potential.streams
-        if weight is not None:
-            weights[i] = weight
-    return values, weights
+def weighted_draws(problem: Problem, env: Env, rare: float = RARE) -> tuple[dict[Dim, Array], Array, Array]:
+    """Draw every hidden node, and sum nothing. Gives the values, and each draw's weight and utility."""
+    played, factors = _played(problem, env, plan(problem, env, True), rare)
+    utility = added([term.at(played.values) for term in problem.utilities])
+    weights = [weight for weight in (*factors.values(), played.importance, played.sound()) if weight]
+    return played.values, reduce(partial(apply, np.multiply), weights, ONE), utility
 
 
-def _whole(problem: Problem, env: Env, planned: Plan) -> Sums:
-    values, factors = play(problem, env, planned)
+def _played(problem: Problem, env: Env, planned: Plan, rare: float = RARE) -> tuple[Played, dict[int, Array]]:
+    """The draws; and by position, each potential's importance weights if it is drawn, or else its probabilities."""
+    played = play(problem, env, planned, rare)
+    values, factors = played.values, played.weights
     for i in dict.fromkeys(planned.mass + tuple(i for _, used in planned.terms for i in used)):
         if problem.potentials[i].node not in planned.drawn:
             factors[i] = problem.potentials[i].probability(values)
@@ -98,10 +81,23 @@ def _whole(problem: Problem, env: Env, planned: Plan) -> Sums:
         for i, p in enumerate(problem.potentials):
             if p.node in seen:
                 factors[i] = Array(factors[i].dims, factors[i].data / p.usual)
+    return played, factors
+
+
+def _whole(problem: Problem, env: Env, planned: Plan) -> Sums:
+    played, factors = _played(problem, env, planned)
     each_draw = [Array((Axis.DRAW,), np.ones(env[Axis.DRAW].data.size))] if Axis.DRAW in env else []
+    each_draw = [played.importance] if played.importance else each_draw
+    sums = _totals(problem, played.values, planned, factors, each_draw)
+    sound = played.sound()  # known only now, since a utility may be the rule that fails
+    return _totals(problem, played.values, planned, factors, [*each_draw, sound]) if sound else sums
+
+
+def _totals(problem: Problem, values: Env, planned: Plan, factors: dict[int, Array], weights: list[Array]) -> Sums:
+    """`factors` holds each potential's array by position, and `weights` multiply every sum."""
 
     def total(used: tuple[int, ...], *term: Array) -> Array:
-        return contract([*term, *each_draw, *(factors[i] for i in used if i in factors)], planned.keep)
+        return contract([*term, *weights, *(factors[i] for i in used if i in factors)], planned.keep)
 
     utilities, magnitudes = [], []
     for members, used in planned.terms:
@@ -109,7 +105,7 @@ def _whole(problem: Problem, env: Env, planned: Plan) -> Sums:
         utilities.append(total(used, added(terms)))
         bounds = [problem.utilities[i].magnitude(values) for i in members]
         # Sampling error dwarfs rounding error, and a sum of one sign is its own magnitude.
-        if Axis.SEED in env or (not any(bounds) and _one_sign(terms)):
+        if Axis.SEED in values or (not any(bounds) and _one_sign(terms)):
             magnitudes.append(_absolute(utilities[-1]))
         else:
             magnitudes.append(total(used, added([bound or _absolute(term) for term, bound in zip(terms, bounds)])))

@@ -1,16 +1,17 @@
 """What a problem asks for, and how it will be evaluated: shapes and costs, with no numbers touched."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple
 
 from reductions.arrays import Axis, Dim, Dims, Env, layout
 from reductions.contraction import cells_in, order
+from reductions.evidence import Block, blocks_of
 from reductions.potentials import Factor, Potential, scope
 
-_WIDE = 256  # states
+WIDE = 256  # states, past which a finite node is drawn where others are
 _SHARING = 100  # how much dearer the work that types could share must be, than the work that they cannot
 _DRAW_COST = 12.0  # a random number and a look-up, in multiplications
 
@@ -29,6 +30,7 @@ class Problem:
     sizes: Mapping[Dim, int]
     sampled: bool = False
     _plans: dict[object, "Plan"] = field(default_factory=dict, repr=False, init=False)
+    _blocks: dict[object, tuple[Block, ...]] = field(default_factory=dict, repr=False, init=False)
 
     @cached_property
     def nodes(self) -> Dims:
@@ -43,6 +45,12 @@ class Problem:
     def random(self) -> bool:
         """Whether something has to be drawn."""
         return any(p.streams and not p.listed and p.node not in self.keep for p in self.potentials)
+
+    def blocks(self, observed: frozenset[Dim], drawn: frozenset[Dim]) -> tuple[Block, ...]:
+        """The drawn nodes that the observed ones bear on. They are kept, with the posteriors that they hold."""
+        if (observed, drawn) not in self._blocks:
+            self._blocks[observed, drawn] = blocks_of(self.potentials, observed, drawn, set(self.keep), self.sizes)
+        return self._blocks[observed, drawn]
 
     @property
     def averaged(self) -> bool:
@@ -80,6 +88,7 @@ class Plan(NamedTuple):
     cells: int  # in the result
     cut: Dim = None  # the axis of `widest` to slice along
     held: int = 0  # cells in all the draws and look-ups that have that axis, which are alive together
+    blocks: tuple[Block, ...] = ()  # the drawn nodes that evidence bears on
 
 
 def plan(problem: Problem, env: Env, draw_all: bool = False) -> Plan:
@@ -96,7 +105,7 @@ def _plan(problem: Problem, env: Env, draw_all: bool) -> Plan:
     axes = {name: scope(value.dims, without=Axis.ITEM) for name, value in env.items()}
     fixed = {*env, *problem.keep}
     # Where there are draws anyway, a node with more states than there are draws is better drawn than summed.
-    wide = {dim for dim, size in sizes.items() if problem.random and isinstance(dim, str) and size > _WIDE}
+    wide = {dim for dim, size in sizes.items() if problem.random and isinstance(dim, str) and size > WIDE}
     drawn = frozenset(p.node for p in problem.potentials if draw_all or not p.listed or p.node in wide) - fixed
     hidden = {p.node for p in problem.potentials} - set(problem.keep)
     keep = frozenset(scope(*(axes.get(name, (name,)) for name in (*problem.keep, *env) if name not in hidden))) - {
@@ -112,10 +121,17 @@ def _plan(problem: Problem, env: Env, draw_all: bool) -> Plan:
     factors: dict[int, Dims] = {}
     arrays: list[Dims] = [()]
     cost = 0.0
-    for i, p in enumerate(problem.potentials):
+    observed = {name for name in problem.keep if name in env and env[name].dims != (name,)}
+    unsummed = {p.node for p in problem.potentials if not p.listed or p.node in wide} - fixed
+    blocks = problem.blocks(frozenset(observed), frozenset(unsummed))
+    guided = {p.node: block for block in blocks for p in block.members if p.streams}
+    for i, p in in_order(problem, blocks):
         if p.node in drawn:
-            inputs = dims_of(scope(p.parents, without=Axis.REPLICATE))
-            axes[p.node] = scope(inputs, noise if p.streams else ())
+            inputs, block = dims_of(scope(p.parents, without=Axis.REPLICATE)), guided.get(p.node)
+            axes[p.node] = scope(inputs, dims_of(block.inputs) if block else (), noise if p.streams else ())
+            if block:
+                factors[i] = axes[p.node]
+                cost += block.draw_cost * p.streams * cells(axes[p.node])
             if p.listed:
                 factors[i] = dims_of((*p.parents, p.node))
                 arrays.append((*inputs, p.node) if p.cost > 1 else ())
@@ -126,6 +142,8 @@ def _plan(problem: Problem, env: Env, draw_all: bool) -> Plan:
         else:
             factors[i] = dims_of((*p.parents, p.node))
             cost += p.cost * cells(factors[i])
+    factors = dict(sorted(factors.items()))
+    cost += sum(block.fit_cost * cells(scope(dims_of(block.given), block.axes)) for block in blocks)
     scopes = [dims_of(utility.parents) for utility in problem.utilities]
     cost += sum(utility.cost * cells(dims) for utility, dims in zip(problem.utilities, scopes))
 
@@ -145,15 +163,31 @@ def _plan(problem: Problem, env: Env, draw_all: bool) -> Plan:
     terms = tuple((tuple(members), bearing_on(scopes[host])) for host, members in hosts.items())
     mass = bearing_on(())
     for dims, used in [((), mass), *zip((scopes[host] for host in hosts), (used for _, used in terms))]:
-        steps = order([dims, axes.get(Axis.DRAW, ()), *(factors[i] for i in used)], keep, sizes)
+        each_draw = noise if Axis.PROPOSAL in env else axes.get(Axis.DRAW, ())
+        steps = order([dims, each_draw, *(factors[i] for i in used)], keep, sizes)
         cost += steps.cost
         arrays.append(steps.widest)
     widest = max(arrays, key=cells)
     # A potential without a table works out all its node's states, however few of them are asked for.
     entire = {p.node for p in problem.potentials if p.cost > 1}
     cut = max(widest, key=lambda dim: (sizes[dim] > 1 and dim not in entire, sizes[dim]), default=None)
+    # A simulator has an array for each of its random numbers, and a node that evidence bears on has several.
     made = [axes[p.node] for p in problem.potentials if p.node in drawn for _ in range(max(1, p.streams))]
+    made += [axes[node] for node in guided] * 4
     named = set(problem.nodes)
     made += [dims for dims in (*factors.values(), *scopes) if not named.issuperset(dims)]
     held, shape = sum(cells(dims) for dims in made if cut in dims), {dim: sizes[dim] for dim in widest}
-    return Plan(drawn, typed, keep, mass, terms, cost, cells(widest), shape, cells(tuple(keep)), cut, held)
+    return Plan(drawn, typed, keep, mass, terms, cost, cells(widest), shape, cells(tuple(keep)), cut, held, blocks)
+
+
+def in_order(problem: Problem, blocks: Sequence[Block]) -> list[tuple[int, Potential]]:
+    """The potentials with their positions, parents first, and with all that the blocks rest on before any block."""
+    if not blocks:
+        return list(enumerate(problem.potentials))
+    later = {p.node for block in blocks for p in block.members if p.streams}
+    waiting = set[Dim]()
+    for p in problem.potentials:
+        if p.node in later or not later.isdisjoint(p.parents):
+            waiting.add(p.node)
+            later.update({p.node} - {*problem.keep})
+    return sorted(enumerate(problem.potentials), key=lambda item: item[1].node in waiting)

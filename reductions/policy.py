@@ -9,7 +9,7 @@ import numpy as np
 from reductions import room
 from reductions.arrays import Array, Axis, Dim, Env, concatenate, layout, unflatten
 from reductions.choosing import NO, Choice, choose, in_blocks, rows_of, untied, values_of, with_ties
-from reductions.potentials import Cached, Certain, Factor, Potential, Uniform, normalised, same, scope, shape
+from reductions.potentials import Cached, Certain, Factor, Potential, Table, Uniform, normalised, same, scope, shape
 from reductions.reduction import Reduction
 from reductions.searching import search
 
@@ -26,18 +26,21 @@ class Policy(Potential):
         self.node, self.support = reduction.decision, reduction.allowed
         self.listed = reduction.space.listed
         self.streams, self._answers = int(self.listed), dict[object, Array]()
-        self.parents = scope(reduction.given, tie.given if tie else ())
+        self.asked = scope(reduction.given, tie.given if tie else ())
+        self.doubted = reduction.doubted and self.listed and reduction.method.name != "exact"
+        self.parents = scope(self.asked, (Axis.REPLICATE,) * self.doubted)
         self.depth: int = nesting(reduction) + 1
         self.cost = _own_cost(reduction) / reduction.rows / (reduction.space.size or 1 if self.listed else 1)
 
     def distribution(self, env: Env) -> Array:
         drawn = self._drawn(env)
         env = {dim: value for dim, value in env.items() if dim not in drawn}
-        return normalised(self.node, self._remembered(env, lambda: choose(self.reduction, env).best).select(drawn))
+        table = self._remembered(env, lambda: choose(self.reduction, env).table(self.node))
+        return table.select({**drawn, **{dim: env[dim] for dim in [Axis.REPLICATE] if dim in env}})
 
     def _drawn(self, env: Env) -> Env:
         """The finite parents that have been drawn so often that it is less work to solve for all their states."""
-        sizes, asked = self.reduction.problem.sizes, {dim: env[dim] for dim in self.parents if dim in env}
+        sizes, asked = self.reduction.problem.sizes, {dim: env[dim] for dim in self.asked if dim in env}
         drawn = {dim: value for dim, value in asked.items() if dim in sizes and value.dims != (dim,)}
         rest = layout(value for dim, value in asked.items() if dim not in drawn)
         table = math.prod(rest.values()) * math.prod(sizes[dim] for dim in drawn)
@@ -46,7 +49,7 @@ class Policy(Potential):
 
     def _remembered(self, env: Env, solve: Callable[[], Array]) -> Array:
         """Each earlier policy asks this one again at the same values, which would double the work at every level."""
-        asked = [(dim, env[dim]) for dim in self.parents if dim in env]
+        asked = [(dim, env[dim]) for dim in self.asked if dim in env]
         if sum(value.data.size for _, value in asked) > _MOST_ASKED:
             return solve()
         key = tuple((dim, value.dims, value.data.shape, value.data.tobytes()) for dim, value in asked)
@@ -69,7 +72,7 @@ class Policy(Potential):
 
     def _values(self, env: Env) -> Array:
         reduction, size = self.reduction, self.reduction.space.size
-        flat, sizes = rows_of(reduction, env, values_of(reduction, env, self.parents))
+        flat, sizes = rows_of(reduction, env, values_of(reduction, env, self.asked))
         tries_all = size is not None and reduction.method.name != "aps"
 
         def solve(rows: Env, count: int) -> Array:
@@ -129,6 +132,8 @@ def solve(reduction: Reduction) -> tuple[Potential, Choice | None]:
         choice = with_ties(reduction, {})
         if choice.tied is NO or not reduction.tiebreak or all(dim in sizes for dim in reduction.tiebreak().given):
             choice = untied(reduction, {}, choice)
+            if choice.doubt.dims:
+                return Table(reduction.decision, choice.table(reduction.decision), reduction.allowed), choice
             return Packed(reduction.decision, choice.best, reduction.allowed), choice
     policy = Policy(reduction)
     if reduction.tabulated and all(parent in sizes for parent in policy.parents):

@@ -14,6 +14,16 @@ TREMBLE = 1e-30  # far below rounding error, so it shows only where nothing else
 Uniform = Callable[[int], Array]
 
 
+class Tailed(Array):
+    """Uniform numbers that also hold `upper`, which is one minus each, since a float cannot be very close to 1."""
+
+    __slots__ = ("upper",)
+
+    def __init__(self, dims: Dims, data: np.ndarray, upper: np.ndarray) -> None:
+        super().__init__(dims, data)
+        self.upper = upper
+
+
 class Factor:
     """A utility or a mask. `cost` is the work for one cell, counted in multiplications."""
 
@@ -62,6 +72,7 @@ class Potential:
     streams: int = 1
     cost: float = 1.0
     support: Factor | None = None
+    stated: bool = False  # whether it calls a rule at any values of its parents, and so has a `log_likelihood`
 
     def distribution(self, env: Env) -> Array:
         """The probabilities of the states along the node's axis. `env` does not hold the node."""
@@ -85,6 +96,14 @@ class Potential:
             return self.distribution(env)
         others = {dim: value for dim, value in env.items() if dim != self.node}
         return self.distribution(others).select({self.node: env[self.node]})
+
+    def log_likelihood(self, env: Env) -> Array:
+        """The log of `probability`. Where that is 0 it stays finite, and rises towards the values that are possible."""
+        raise NotImplementedError
+
+    def error(self, message: str) -> Exception:
+        """The error to raise for a fault of the model that lies in this node."""
+        return ValueError(message)
 
     def draw(self, env: Env, uniform: Uniform, rare: float) -> tuple[Array, Array | None]:
         """A value, and its importance weight unless that is 1. Rare states get the share `rare` of the draws."""
@@ -118,7 +137,8 @@ class Table(Potential):
             pooled = self.table.at(Axis.REPLICATE, 0)
             dims = (self.node, *(dim for dim in pooled.dims if dim != self.node))
             p = pooled.on(dims)
-            q = np.where(p > 0, np.maximum(p, rare / len(p)), 0)
+            possible = self.table.reduce(np.any, Axis.REPLICATE).on(dims) > 0
+            q = np.where(possible, np.maximum(p, rare / len(p)), 0)
             weights = None
             if Axis.REPLICATE in self.table.dims or (q != p).any():
                 q /= q.sum(0)
@@ -139,7 +159,8 @@ class Table(Potential):
             row = position(dict(others), {dim: env.get(dim, span) for dim, span in own.items()})
             rows = cumulative.data.reshape(count, -1).T
             stairs = (rows + np.arange(len(rows))[:, None]).ravel()
-            state = apply(lambda row, u: np.searchsorted(stairs, row + u) - row * count, row, u)
+            least = len(rows) * np.finfo(float).eps  # a smaller number would be lost in the sum
+            state = apply(lambda row, u: np.searchsorted(stairs, row + np.maximum(u, least)) - row * count, row, u)
         return state, weights and weights.select({**env, self.node: state})
 
 

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reductions import room
-from reductions.arrays import Array, Axis, Dim, Dims, Env
+from reductions.arrays import Array, Axis, Dim, Dims, Env, layout
 from reductions.estimates import POOLED, first_types, sample
 from reductions.evaluation import Sums, evaluate
+from reductions.evidence import MILD
+from reductions.pilot import Tuned, tune
 from reductions.planning import Problem, plan
 from reductions.potentials import Factor, allowed_options, scope
 from reductions.spaces import Line, Space
@@ -49,6 +51,8 @@ class Reduction:
     tiebreak: Callable[[], "Reduction"] | None = None
     tolerance: float = 0.0  # the share of situations in which a sampled choice may be wrong
     respond: "Callable[[Reduction], Any] | None" = None  # solves it in place of a best response
+    doubted: bool = False  # whether the policy has replicates, which show how far sampling may have moved its choices
+    effort: int = 1  # how many times the usual draws it takes
 
     @cached_property
     def given(self) -> Dims:
@@ -62,6 +66,18 @@ class Reduction:
     def situations(self) -> float:
         """How many there are for one type: infinitely many, if a continuous value is observed."""
         return math.prod(float(self.problem.sizes.get(dim, math.inf)) for dim in scope(self.given, without=Axis.TYPE))
+
+    @cached_property
+    def readings(self) -> Dims:
+        """The finite observations that may say so much of drawn nodes that each state needs draws of its own."""
+        sizes = self.problem.sizes
+        stated = (p for p in self.problem.potentials if p.stated and p.node in self.given)
+        return tuple(p.node for p in stated if sizes.get(p.node, 0) > MILD and not sizes.keys() >= {*p.parents})
+
+    @property
+    def recorded(self) -> bool:
+        """Whether the comparison behind each choice is kept, since the advice and its margin are read from it."""
+        return self.first and self.tabulated and self.space.listed
 
     @cached_property
     def tabulated(self) -> bool:
@@ -147,6 +163,15 @@ class Reduction:
         potentials = tuple(p if p.node in self.after else p.trembling() for p in self.problem.potentials)
         return replace(self, problem=replace(self.problem, potentials=potentials))
 
+    def tuned(self, env: Env, draw_all: bool) -> tuple["Reduction", Tuned]:
+        """The proposal for the situations in `env`, and the reduction with the effort that its draws need."""
+        rows = layout(env.values()).get(Axis.ROW, 1)
+        free = math.prod(self.problem.sizes[dim] for dim in self.given if dim not in env)
+        work = self.method.cost * rows * free / self.rows
+        options = Axis.OPTION if self.decision in env else self.decision
+        found = tune(self.problem, env, 2**10 if self.tolerance else 2**14, draw_all, work, options, self.permits)
+        return replace(self, effort=found.effort) if found.effort > 1 else self, found
+
     def sums(self, env: Env, draw_all: bool = False) -> Sums:
         sums = evaluate(self.problem, {**POOLED, **env}, draw_all)
         return sums if self.sign > 0 else sums._replace(utility=Array(sums.utility.dims, -sums.utility.data))
@@ -165,7 +190,7 @@ class Reduction:
         """
         draw_all = not self.sums_finite
         env = {**env, self.decision: self.space.value(points, (Axis.OPTION, Axis.ROW))}
-        samples, few = min(most, self.samples), {} if draw_all else first_types(self.problem, most)
+        samples, few = min(most, self.samples) * self.effort, {} if draw_all else first_types(self.problem, most)
         sums = self.sums({**env, **few, **sample(self.problem, self.seed, samples, 1, draw_all)}, draw_all)
         shape: dict[Dim, int] = {Axis.OPTION: points.shape[1], Axis.ROW: points.shape[2]}
         return np.where(self.permits(env).filled(shape), sums.value.at(Axis.GROUP, 0).filled(shape), -np.inf)

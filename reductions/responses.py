@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 
 from reductions import noise, room
-from reductions.arrays import Array, Axis, Dim, Env, apply, concatenate, unflatten
+from reductions.arrays import ZERO, Array, Axis, Dim, Env, apply, concatenate, unflatten
 from reductions.choosing import NO, best_of, in_blocks, rows_of, values_of
-from reductions.estimates import sample
-from reductions.evaluation import Sums, added
+from reductions.estimates import GROUPS, pool, residuals, sample, shaken
+from reductions.evaluation import added
 from reductions.potentials import Factor, Potential, Uniform, normalised, scope
 from reductions.reduction import Reduction
 
@@ -66,19 +66,21 @@ class Reckoned(Potential):
 
     def __init__(self, reduction: Reduction, settings: Mapping[str, Array]) -> None:
         self.reduction, self.settings, self.node = reduction, settings, reduction.decision
-        self.parents, self.support = reduction.given, reduction.allowed
+        self.draw_all, self.support = reduction.method.name == "aps", reduction.allowed
+        self.parents = scope(
+            reduction.given, (Axis.REPLICATE,) * (reduction.doubted and reduction.method.name != "exact")
+        )
         self.cost = reduction.method.cost / reduction.rows / reduction.problem.sizes[self.node]
-        self.draw_all = reduction.method.name == "aps"
 
     def distribution(self, env: Env) -> Array:
-        return self.solved(env)[0]
+        return self.solved(env)[0].select({dim: env[dim] for dim in [Axis.REPLICATE] if dim in env})
 
     def solved(self, env: Env) -> tuple[Array, Array]:
         """The probabilities of the options, and where the situation has no probability."""
         reduction = self.reduction
-        bound = tuple(dim for dim in self.parents if dim in env or dim == Axis.TYPE)
+        bound = tuple(dim for dim in reduction.given if dim in env or dim in (Axis.TYPE, *reduction.readings))
         flat, sizes = rows_of(reduction, env, values_of(reduction, env, bound))
-        free = math.prod(reduction.problem.sizes[dim] for dim in (*self.parents, self.node) if dim not in flat)
+        free = math.prod(reduction.problem.sizes[dim] for dim in (*reduction.given, self.node) if dim not in flat)
         count = math.prod(sizes.values())
         block = max(1, room.for_slice() // (free * self.outcomes))
         results, lengths = in_blocks(self._rows, flat, count, block, self.cost * free * count)
@@ -107,14 +109,20 @@ class Reckoned(Potential):
 
 class Logit(Reckoned):
     def reckon(self, reduction: Reduction, env: Env, allowed: Array, **settings: Array) -> tuple[Array, Array]:
-        # The errors of sampled types average out. Those of listed ones do not.
-        draws = sample(reduction.problem, reduction.seed, 256 if reduction.tolerance else 2**14, 1, self.draw_all)
-        sums = Sums(*(array.at(Axis.GROUP, 0) for array in reduction.sums({**env, **draws}, self.draw_all)))
-        scores = apply(
-            lambda u, precision, ok: np.where(ok, u * precision, -np.inf), sums.value, *settings.values(), allowed
-        )
-        odds = apply(lambda scores, top: np.exp(scores - top), scores, scores.reduce(np.max, self.node))
-        return apply(np.divide, odds, odds.reduce(np.sum, self.node)), sums.mass.reduce(np.max, self.node)
+        reduction, tuned = reduction.tuned(env, self.draw_all)
+        # The errors of sampled types average out. Those of listed ones do not, and are stated.
+        count, groups = (256, 1) if reduction.tolerance else (2**14, GROUPS)
+        draws = sample(reduction.problem, reduction.seed, count * reduction.effort, groups, self.draw_all)
+        sums = reduction.sums({**env, **tuned.env, **draws}, self.draw_all)
+
+        def logit(values: Array) -> Array:
+            scores = apply(lambda u, sharp, ok: np.where(ok, u * sharp, -np.inf), values, *settings.values(), allowed)
+            odds = apply(lambda scores, top: np.exp(scores - top), scores, scores.reduce(np.max, self.node))
+            return apply(np.divide, odds, odds.reduce(np.sum, self.node))
+
+        pooled = pool(sums)
+        errors = residuals(sums, pooled) if reduction.doubted else ZERO
+        return shaken(pooled.value, errors, logit), pooled.mass.reduce(np.max, self.node)
 
 
 class Prospective(Reckoned):
@@ -139,30 +147,39 @@ class Prospective(Reckoned):
     def reckon(self, reduction: Reduction, env: Env, allowed: Array, **settings: Array) -> tuple[Array, Array]:
         along: Mapping[Dim, int] | None = self._listed
         if along is None:
-            along = {Axis.GROUP: self.outcomes}
+            along, tuned = {Axis.GROUP: self.outcomes}, reduction.tuned(env, draw_all=True)[1]
             seeds = Array((Axis.GROUP,), noise.mix(np.array(reduction.seed), np.arange(self.outcomes)))
-            sums = reduction.sums({**env, Axis.SEED: seeds}, draw_all=True)
+            sums = reduction.sums({**env, **tuned.env, Axis.SEED: seeds}, draw_all=True)
         else:
-            sums = replace(reduction, problem=replace(reduction.problem, keep=(*reduction.problem.keep, *along))).sums(
-                env
-            )
+            listing = replace(reduction.problem, keep=(*reduction.problem.keep, *along))
+            sums = replace(reduction, problem=listing).sums(env)
         outcome = apply(np.subtract, sums.value, settings["reference"])
         rest = {dim: n for array in (sums.mass, outcome, *settings.values()) for dim, n in array.sizes.items()}
         rest = {dim: size for dim, size in rest.items() if dim not in along}
         mass, outcomes = (array.filled({**rest, **along}).reshape(*rest.values(), -1) for array in (sums.mass, outcome))
         tuning = {name: setting.on(tuple(rest))[..., None] for name, setting in settings.items()}
-        order, total = outcomes.argsort(-1), mass.sum(-1, keepdims=True)
-        outcomes = np.take_along_axis(outcomes, order, -1)
-        chances = np.take_along_axis(mass, order, -1) / np.where(total > 0, total, 1)
-        sizes = np.abs(outcomes) ** tuning["curvature"]
-        gains = (
-            _decision_weights(chances[..., ::-1], tuning["gain_weighting"])[..., ::-1] * sizes * (outcomes > 0)
-        ).sum(-1)
-        losses = (
-            _decision_weights(chances, tuning["loss_weighting"]) * tuning["loss_aversion"] * sizes * (outcomes < 0)
-        ).sum(-1)
-        best = best_of(self.node, Array(rest, gains - losses), Array(rest, _BLUR * (gains + losses)), allowed)
-        return normalised(self.node, best), Array(rest, total[..., 0]).reduce(np.max, self.node)
+        gains, losses = _prospects(outcomes, mass, tuning)
+        worth, errors = Array(rest, gains - losses), ZERO
+        if reduction.doubted and self._listed is None:
+            groups = (np.stack(np.split(array, GROUPS, -1)) for array in (outcomes, mass))
+            apart = np.subtract(*_prospects(*groups, tuning))  # type: ignore[call-arg, arg-type]
+            errors = Array((Axis.GROUP, *rest), apart - apart.mean(0))
+        blur = Array(rest, _BLUR * (gains + losses))
+        table = shaken(worth, errors, lambda worth: normalised(self.node, best_of(self.node, worth, blur, allowed)))
+        return table, Array(rest, mass.sum(-1)).reduce(np.max, self.node)
+
+
+def _prospects(
+    outcomes: np.ndarray, mass: np.ndarray, tuning: Mapping[str, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted gains and the weighted losses of the outcomes along the last axis."""
+    order, total = outcomes.argsort(-1), mass.sum(-1, keepdims=True)
+    outcomes = np.take_along_axis(outcomes, order, -1)
+    chances = np.take_along_axis(mass, order, -1) / np.where(total > 0, total, 1)
+    sizes = np.abs(outcomes) ** tuning["curvature"]
+    gains = _decision_weights(chances[..., ::-1], tuning["gain_weighting"])[..., ::-1] * sizes * (outcomes > 0)
+    losses = _decision_weights(chances, tuning["loss_weighting"]) * tuning["loss_aversion"] * sizes * (outcomes < 0)
+    return gains.sum(-1), losses.sum(-1)
 
 
 def _decision_weights(chances: np.ndarray, power: np.ndarray) -> np.ndarray:

@@ -6,16 +6,18 @@ from functools import partial
 import numpy as np
 
 from reductions import noise
-from reductions.arrays import Array, Axis, Dim, Env, part
+from reductions.arrays import Array, Axis, Dim, Env, part, unboxed
 from reductions.breeding import evolve
 from reductions.chains import chain_seeds, finalists
 from reductions.climbing import ascend
-from reductions.estimates import GROUPS, coarseness, estimates, replicated, sample, spread
+from reductions.estimates import GROUPS, coarseness, estimates, replicated, sample, singles, spread
 from reductions.evaluation import evaluate
+from reductions.pilot import Tuned
 from reductions.racing import ROUNDING
 from reductions.reduction import Reduction
 from reductions.spaces import Bundles, Line, Shares
 
+_PILOTED, _MOST_RUNS = 9, 3  # points on which a proposal is tuned, and searches
 _PEAKS = 3  # of a scan, that are refined
 _WINDOWS = np.array([[0.09], [0.05], [0.025], [0.01]])  # half widths, as shares of the range
 _STENCIL = np.array([-1, -0.72, -0.43, -0.14, 0.14, 0.43, 0.72, 1])
@@ -23,9 +25,36 @@ _WORSE = 4.0  # standard errors; the highest tooth of a jagged objective often s
 
 
 def search(reduction: Reduction, env: Env, rows: int) -> np.ndarray:
-    """The best point found in each row: (coordinate, row)."""
+    """The best point found in each row: (coordinate, row).
+
+    Draws follow one proposal throughout, so that the objective stands still. The point that a search ends at may
+    rest on a tail that no scanned point did, and then it runs again with a proposal that covers both.
+    """
+    space, draw_all = reduction.space, not reduction.sums_finite
+    if not (reduction.problem.random or draw_all):
+        return _search(reduction, env, rows)
+
+    def tuned(points: np.ndarray) -> tuple[Reduction, Tuned]:
+        return reduction.tuned({**env, reduction.decision: space.value(points, (Axis.OPTION, Axis.ROW))}, draw_all)
+
+    points = space.anywhere(partial(noise.uniform, chain_seeds(reduction, env, (_PILOTED, rows), salt=4)))
+    if isinstance(space, Line):
+        points = np.broadcast_to(np.linspace(0, 1, _PILOTED)[:, None], points.shape)
+    for _ in range(_MOST_RUNS):
+        harder, used = tuned(points)
+        found = _search(harder, {**env, **used.env}, rows)
+        needed, proposal = (unboxed(each.env, Axis.PROPOSAL) for each in (tuned(found[:, None])[1], used))
+        if not needed or (proposal and proposal.covers(needed)):
+            break
+        points = np.concatenate([points, found[:, None]], 1)
+    return found
+
+
+def _search(reduction: Reduction, env: Env, rows: int) -> np.ndarray:
     space = reduction.space
-    starts = finalists(reduction, env, rows) if reduction.method.name == "aps" else None
+    starts = None
+    if reduction.method.name == "aps":  # chains draw the finite nodes too, so a proposal for the others is not theirs
+        starts = finalists(reduction, _plain(env) if reduction.sums_finite else env, rows)
     if isinstance(space, Line):
         return _along_line(reduction, space, env, rows, starts)
     if isinstance(space, Bundles) and space.everything is not None and starts is None:
@@ -38,6 +67,10 @@ def search(reduction: Reduction, env: Env, rows: int) -> np.ndarray:
         return evolve(reduction, space, env, starts)[:, 0]
     assert isinstance(space, Shares)
     return _smoothest(reduction, env, ascend(reduction, space, env, starts))
+
+
+def _plain(env: Env) -> Env:
+    return {dim: value for dim, value in env.items() if dim != Axis.PROPOSAL}
 
 
 def _along_line(reduction: Reduction, space: Line, env: Env, rows: int, starts: np.ndarray | None) -> np.ndarray:
@@ -133,7 +166,7 @@ def _smoothest(reduction: Reduction, env: Env, points: np.ndarray) -> np.ndarray
     """
     problem, draw_all = reduction.problem, not reduction.sums_finite
     env = {**env, reduction.decision: reduction.space.value(points, (Axis.OPTION, Axis.ROW))}
-    seed, draws = noise.key(reduction.seed, "check"), 2 * reduction.samples
+    seed, draws = noise.key(reduction.seed, "check"), 2 * reduction.samples * reduction.effort
     fresh = sample(problem, seed, draws, GROUPS, draw_all)
     found = estimates(replicated(evaluate(problem, {**env, **fresh}, draw_all)))
     shape: dict[Dim, int] = {Axis.OPTION: points.shape[1], Axis.ROW: points.shape[2]}
@@ -143,6 +176,9 @@ def _smoothest(reduction: Reduction, env: Env, points: np.ndarray) -> np.ndarray
     stderr = spread(Array((Axis.GROUP, *shape), paired)).data
     if fresh or problem.averaged:
         count = problem.sizes[Axis.TYPE] if problem.averaged else draws
-        stderr = np.maximum(stderr, coarseness(problem, env, seed, draw_all or problem.averaged).filled(shape) / count)
+        each = singles(
+            problem, env if draw_all or not problem.averaged else _plain(env), seed, draw_all or problem.averaged
+        )
+        stderr = np.maximum(stderr, coarseness(each).filled(shape) / count)
     good = values >= values.max(0) - _WORSE * stderr - ROUNDING * np.abs(values.max(0))
     return np.take_along_axis(points, good.argmax(0)[None, None], 1)[:, 0]

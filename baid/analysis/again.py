@@ -175,7 +175,7 @@ class Study:
             if name not in crowd.tallies:
                 if self.game.domains[name].space.size:
                     return True
-            elif crowd.tallies[name].tied.data.max() > outcome.near_ties(name) * crowd.totals.sum():
+            elif crowd.tallies[name].tied.data.any():
                 return True
         return False
 

@@ -15,9 +15,10 @@ from baid.model.options import Interval
 from baid.solving import answers
 from baid.solving.answers import Estimate
 from baid.solving.crowd import Crowd
-from baid.solving.queries import Forced, Query, measure
+from baid.solving.measuring import Measured, measure
+from baid.solving.queries import Forced, Query
 from baid.solving.solver import World
-from reductions.arrays import Array, Axis, Dim, Env, concatenate
+from reductions.arrays import Array, Axis, Dim, Env, apply, concatenate
 from reductions.estimates import GROUPS, estimates
 from reductions.evaluation import Sums
 from reductions.potentials import Potential, Trembling
@@ -82,10 +83,11 @@ class Prospects(Mapping[Any, Estimate]):
         query = her_view(study, crowd, self.given)
         whole = points is None
         problem = query.problem((Axis.TYPE, name) if whole else (Axis.TYPE,), False)
-        joint = query.sums(problem, {Axis.REPLICATE: Array((), 0), **(at if whole else {})})[0].mass
+        joint = query.measure(problem, {Axis.REPLICATE: Array((), 0), **(at if whole else {})}).sums.mass
         query.check_possible(joint)
         chances = joint.at(Axis.REPLICATE, 0).filled(shape)
-        sums = _his_sums(study, crowd, query.env, name, at)
+        measured = _his_sums(study, crowd, query.env, name, at)
+        sums = Sums(*(array.at(Axis.REPLICATE, 0) for array in measured.sums))
         kept = np.flatnonzero(chances.any(0))
         possible = sums.mass.filled(shape)[:, kept] > 0
         values = np.where(possible, sums.value.filled(shape)[:, kept], -np.inf)
@@ -99,11 +101,15 @@ class Prospects(Mapping[Any, Estimate]):
         self.utilities = {o: np.where(p, row, np.nan) for o, row, p in zip(options, values, possible) if p.any()}
         self._groups = None if crowd.types.weights is not None else kept % GROUPS
         self._picks = dict(zip(options, picks))
+        # Each type has draws of its own, so their errors add in squares. A sample's groups show them already.
+        errors = apply(np.maximum, estimates(measured.sums).stderr, measured.floor()).filled(shape)[:, kept]
+        self._noise = dict(zip(options, np.sqrt(errors**2 @ self.weights**2).tolist()))
         self.shares = {option: self._share(self._picks[option]) for option in self.utilities}
         self.quantities = _quantities(study, crowd, query.env, kept)
 
     def __getitem__(self, option: Any) -> Estimate:
-        return self.average(self.utilities[option])
+        value, stderr = self.average(self.utilities[option])
+        return Estimate(value, max(stderr, self._noise[option]))
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.utilities)
@@ -175,7 +181,7 @@ class Prospects(Mapping[Any, Estimate]):
         )
 
 
-def _his_sums(study: Study, crowd: Crowd, env: Env, name: str, at: Env) -> Sums:
+def _his_sums(study: Study, crowd: Crowd, env: Env, name: str, at: Env) -> Measured:
     """His whole utility by option and type, by his own beliefs, on what he knows of `env`."""
     game, structure, outcome = study.game, study.structure, study.outcome
     env = {node: value for node, value in env.items() if node in structure.knows[name]}
@@ -195,7 +201,7 @@ def _his_sums(study: Study, crowd: Crowd, env: Env, name: str, at: Env) -> Sums:
     world = World(sizes, list(found.values()), game.utilities(agent, crowd.types), (Axis.TYPE,))
     view = outcome.solver.view(world, dict.fromkeys((name, *env), 0))
     view.advance(0)
-    return Sums(*(a.at(Axis.REPLICATE, 0) for a in measure(outcome, view.remainder((name, *env)), {**env, **at})[0]))
+    return measure(outcome, view.remainder((name, *env)), {**env, **at})
 
 
 def _quantities(study: Study, crowd: Crowd, env: Env, kept: np.ndarray) -> dict[str, np.ndarray]:

@@ -3,14 +3,15 @@
 import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from baid.analysis.outcomes import Figure, Outcomes
 from baid.analysis.readings import Asking, read
+from baid.analysis.tail_sampling import Sampler, Tails
 from baid.model.errors import ModelError, check_node
 from baid.model.nodes import DEFENDER, Utility
 from baid.model.rules import Rule, as_rule
@@ -19,14 +20,14 @@ from baid.solving.answers import Estimate
 from baid.solving.compiled import Compiled
 from baid.solving.factors import Payoff
 from baid.solving.outcome import Outcome
-from baid.solving.plays import simulate
-from reductions.arrays import Array, Axis, Dim, Env
+from reductions.arrays import Array, Axis, Dim
 from reductions.potentials import Factor
 from reductions.responses import Total
 
-_MOST_PLAYS, _FEWEST_PLAYS, _WORK = 2**15, 2**12, 2e9
+_DRAWS, _WORK = 2**18, 1e9  # in a profile, and the multiplications that they may take
+_PRECISION, _MORE = 0.005, 8  # the relative error past which a measure is drawn again, on up to so many times more
+_RAREST = 1e-13  # the least probability that draws can tell from 0
 _MOST_CELLS = 2**16  # of a joint distribution that is listed
-_MOST_SUMMED = 2**20  # joint states of the finite nodes that a function is summed over
 
 
 def breakdown(outcome: Outcome, given: Mapping[str, Any]) -> dict[str, Estimate]:
@@ -40,18 +41,6 @@ def breakdown(outcome: Outcome, given: Mapping[str, Any]) -> dict[str, Estimate]
         query.world, query.terms = world._replace(potentials=potentials), [term]
         found[node.name] = read(query).estimate
     return found
-
-
-class _Function(Total):
-    """A function of the sum of some factors."""
-
-    def __init__(self, terms: Sequence[Factor], function: Callable[[np.ndarray], np.ndarray] = np.asarray) -> None:
-        super().__init__(terms)
-        self.function, self.cost = function, self.cost + 1
-
-    def at(self, env: Env) -> Array:
-        total = super().at(env)
-        return Array(total.dims, 1.0 * self.function(total.data))
 
 
 def _rules(outcome: Outcome, node: Any) -> tuple[str, list[Compiled], bool]:
@@ -80,72 +69,90 @@ def _rules(outcome: Outcome, node: Any) -> tuple[str, list[Compiled], bool]:
 
 
 class Distribution:
-    """`values`, in order, have `probabilities`. They are all that can happen if `exact`, and else simulated plays.
+    """`values`, in order, have `probabilities`. They are all that can happen if `exact`, and else weighted draws.
 
-    `tail` is the side that `cvar` takes for the bad one: "lower" for a utility of hers, and else "upper".
+    Every measure is read from these, which reach far into both `tails`. Only one that they leave rough is drawn
+    again, for itself. `tail` is the side that `cvar` takes for the bad one: "lower" for a utility of hers, and else
+    "upper".
     """
 
-    def __init__(self, outcome: Outcome, node: Any, given: Mapping[str, Any], revealed: bool = False) -> None:
+    def __init__(
+        self, outcome: Outcome, node: Any, given: Mapping[str, Any], revealed: bool = False, tails: bool = True
+    ) -> None:
         self.name, rules, lower = _rules(outcome, node)
         self.tail = "lower" if lower else "upper"
         self._query = query = Asking(outcome, given, revealed=revealed)
-        self._typed = any(rule.typed for rule in rules)
-        self._terms = [Payoff(rule, outcome.unmerged.types if rule.typed else None) for rule in rules]
-        if self._typed:
+        self._total = Total([Payoff(rule, outcome.unmerged.types if rule.typed else None) for rule in rules])
+        if any(rule.typed for rule in rules):
             if not outcome.outline.lasting and outcome.game.structure.his_moves[1:] and outcome.outline.redraw:
                 raise ModelError(f"{self.name!r} depends on his type, and with redraw=True each move has a new one.")
             query.among(outcome.unmerged)
-        self._total = _Function(self._terms)
-        cost = sum(solved.potential.cost for solved in outcome.policies.values())
-        self._plays = int(np.clip(_WORK / max(cost, 1), _FEWEST_PLAYS, _MOST_PLAYS))
-        sizes = (query.world or outcome.world).sizes
-        self.exact = math.prod(sizes.get(dim, math.inf) for dim in self._total.parents) <= _MOST_CELLS
-        self._vast = math.prod(sizes.get(dim, 1) for dim in self._total.parents) > _MOST_SUMMED
-        values, weights = self._listed(sizes) if self.exact else self._simulated()
-        self.values, inverse = np.unique(values[weights > 0], return_inverse=True)
-        self.probabilities = np.bincount(inverse, weights[weights > 0]) / weights.sum()
+        sizes = (query.world or outcome.showing(query.quantities)).sizes
+        self._joint = math.prod(sizes.get(dim, math.inf) for dim in self._total.parents)
+        self.exact = self._joint <= _MOST_CELLS
+        self._sampler: Sampler | None = None
+        self._settling: set[int] = set()  # the signs of the tails that are known to have a mean
+        self._outcomes = self._listed(sizes) if self.exact else self._drawn(tails)
+        query.check_possible(Array((Axis.GROUP, Axis.DRAW), self._outcomes.weights[0]))
+        self.values, self.probabilities = self._outcomes.law
 
-    def _listed(self, sizes: Mapping[Dim, int]) -> tuple[np.ndarray, np.ndarray]:
-        query = self._query
-        shape = {dim: sizes[dim] for dim in self._total.parents if dim not in query.env}
-        mass = query.sums(query.problem(tuple(shape), False), {})[0].mass.at(Axis.REPLICATE, 0)
-        query.check_possible(mass)
-        return self._total.at(query.env).filled(shape).ravel(), mass.filled(shape).ravel()
+    def _listed(self, sizes: Mapping[Dim, int]) -> Outcomes:
+        shape = {dim: sizes[dim] for dim in self._total.parents if dim not in self._query.env}
+        found = self._query.answer(tuple(shape), False, {}, {})[1]
+        count = found.sums.mass.sizes.get(Axis.REPLICATE, 1)
+        masses = found.sums.mass.filled({Axis.REPLICATE: count, **shape}).reshape(count, -1)
+        values = self._total.at(self._query.env).filled(shape).ravel()
+        return Outcomes.listed(values, masses, _RAREST * bool(found.draws))
 
-    def _simulated(self) -> tuple[np.ndarray, np.ndarray]:
-        plays = simulate(self._query.outcome, self._query, self._plays, None if self._typed else self._total.parents)
-        return self._total.at(plays).by_row(self._plays), np.ones(self._plays)
+    def _drawn(self, tails: bool) -> Outcomes:
+        query = self._asking([self._total])
+        sampler = Sampler(query.problem((), True, whole=True), query.env, query.outcome.solver.seed, _WORK)
+        self._sampler, count = sampler, int(min(_DRAWS if tails else _DRAWS / 8, sampler.affordable))
+        return sampler.draw(sampler.scouted(count) if tails else sampler.tuned(count), count, "profile")
 
-    def _expected(self, function: Callable[[np.ndarray], np.ndarray]) -> Estimate:
+    def _asking(self, terms: Sequence[Factor]) -> Asking:
         query = copy.copy(self._query)
-        query.terms = [_Function(self._terms, function)]
-        if self._vast:
-            query.outcome = _drawing_all(query)
-        return read(query).estimate
+        query.terms = terms
+        return query
+
+    def _settled(self, read: Callable[[Outcomes], Figure], scale: float, chances: Tails, excesses: Tails = ()) -> Estimate:
+        """A measure that rests on some tails. Its error is judged against its size, or `scale` if that is more."""
+        found, sampler = read(self._outcomes), self._sampler
+        roughness = found.noise / (_PRECISION * max(abs(found.estimate.value), scale, 1e-300))
+        if not sampler or roughness <= 1:
+            return found.estimate
+        count = int(min(_DRAWS * min(2 * min(roughness, _MORE) ** 2, _MORE), _MORE * sampler.affordable))
+        return read(sampler.draw(sampler.tuned(count, chances, excesses), count, "again")).estimate
+
+    def _check_settles(self, sign: int) -> None:
+        """Refuse a mean over a tail that has none. Its quantiles are sound all the same."""
+        if self._sampler and sign not in self._settling:
+            self._sampler.tuned(_DRAWS, excesses=[(sign, self.inverse(0.5))], settles=True)
+            self._settling.add(sign)
 
     @cached_property
     def mean(self) -> Estimate:
-        query = copy.copy(self._query)
-        query.terms = self._terms
-        return read(query).estimate
+        if not self.exact and math.isfinite(self._joint):  # finite terms are summed, however many their joint states
+            return read(self._asking(self._total.terms)).estimate
+        for sign in -1, 1:
+            self._check_settles(sign)
+        return self._outcomes.mean(self._outcomes.values).estimate
 
     def exceedance(self, threshold: float) -> Estimate:
         """The probability of a value above `threshold`."""
         if not isinstance(threshold, Real) or math.isnan(threshold):
             raise ValueError(f"threshold must be a number, not {threshold!r}.")
-        return self._expected(lambda values: values > threshold)
+        value, stderr = self._settled(lambda outcomes: outcomes.mean(outcomes.values > threshold), _RAREST, [(1, threshold)])
+        return Estimate(value, stderr or self._outcomes.unseen(1 if value < 0.5 else -1))
 
     def inverse(self, level: float) -> float:
-        return float(self.values[np.searchsorted(np.cumsum(self.probabilities)[:-1], level - 1e-12)])
+        """The quantile, without its error."""
+        return self._outcomes.edge(*_tail(level))
 
     def quantile(self, level: float) -> Estimate:
         """The least value that is not exceeded with probability `level`."""
-        value = self.inverse(_checked(level))
-        # The error of the probability at this value is carried through the inverse of the distribution function.
-        error = math.hypot(
-            self.exceedance(value).stderr, (not self.exact) * math.sqrt(level * (1 - level) / self._plays)
-        )
-        return Estimate(value, (self.inverse(level + 2 * error) - self.inverse(level - 2 * error)) / 4)
+        chance, sign = _tail(_checked(level))
+        return self._settled(lambda outcomes: outcomes.quantile(chance, sign), self._scale, [(sign, self.inverse(level))])
 
     def cvar(self, level: float = 0.95, tail: str | None = None) -> Estimate:
         """The mean of the worst `1 - level` of outcomes, which lie in the "upper" or the "lower" `tail`."""
@@ -154,10 +161,14 @@ class Distribution:
         sign, rest = 1 if (tail or self.tail) == "upper" else -1, 1 - _checked(level)
         if not rest:
             raise ValueError("level must be below 1, or the tail is empty.")
-        # An error in the edge of the tail changes this formula only to second order.
-        edge = self.inverse(level if sign > 0 else rest)
-        excess = self._expected(lambda values: np.maximum(sign * (values - edge), 0))
-        return Estimate(edge + sign * excess.value / rest, excess.stderr / rest)
+        self._check_settles(sign)
+        tails = [(sign, self._outcomes.edge(rest, sign))]
+        return self._settled(lambda outcomes: outcomes.tail_mean(rest, sign), self._scale, tails, tails)
+
+    @property
+    def _scale(self) -> float:
+        """The size against which a figure that is near 0 is judged."""
+        return self.inverse(0.75) - self.inverse(0.25)
 
     @property
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
@@ -165,12 +176,9 @@ class Distribution:
         return self.values, np.append(np.cumsum(self.probabilities[:0:-1])[::-1], 0.0)
 
 
-def _drawing_all(query: Asking) -> Outcome:
-    """The solution, set to answer as APS does: by drawing the finite nodes too, where it would sum over them."""
-    query.outcome.showing(query.quantities)  # so that he is not solved again by the other method
-    outcome = copy.copy(query.outcome)
-    outcome.solver = replace(outcome.solver, method="aps")
-    return outcome
+def _tail(level: float) -> tuple[float, int]:
+    """The probability of the nearer tail that a level cuts off, and its sign."""
+    return (1 - level, 1) if level > 0.5 else (level, -1)
 
 
 def _checked(level: float) -> float:

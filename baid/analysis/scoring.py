@@ -33,7 +33,7 @@ class Score(Estimate):
 
     def decide(self, decision: str, /, **given: Any) -> Any:
         """Her best option at a decision that the policy left out."""
-        return answers.decide(self._outcome, decision, self._nodes(given))
+        return answers.advise(self._outcome, decision, self._nodes(given))
 
     def forecast(self, node: str, /, **given: Any) -> Forecast:
         """The probabilities of a finite node under the policy."""

@@ -109,7 +109,7 @@ def _payoffs(study: Study, before: str, types: Types) -> tuple[np.ndarray, np.nd
         at = {before: space.value(space.anywhere(lambda i: noise.uniform(seeds, i)), (Axis.OPTION,))}
     forced: dict[Dim, Potential] = {before: Forced(before, game.allowed.get(before))}
     problem = query.problem((Axis.TYPE, *seen, before), True, forced)
-    sums = query.sums(problem, {**at, Axis.REPLICATE: Array((), 0)})[0]
+    sums = query.measure(problem, {**at, Axis.REPLICATE: Array((), 0)}).sums
     sizes: dict[Dim, int] = {Axis.TYPE: types.count, **seen, **options}  # type: ignore[dict-item]
     shape = types.count, math.prod(seen.values()), -1
     mass, utility = (array.at(Axis.REPLICATE, 0).filled(sizes).reshape(shape) for array in sums[:2])

@@ -58,7 +58,7 @@ def plot_forecast(
         return charts.stacks(
             charts.axes(ax, title, across, "probability"), columns, shares, list(map(cell, shares)), node
         )
-    profiles = [Distribution(outcome, node, {**given, across: value}) for value in values]
+    profiles = [Distribution(outcome, node, {**given, across: value}, tails=False) for value in values]
     low, middle, high = np.transpose([[profile.inverse(q) for q in (0.05, 0.5, 0.95)] for profile in profiles])
     ax = charts.axes(ax, f"{title}: median, and nine times in ten", across, node)
     ax.errorbar(range(len(values)), middle, [middle - low, high - middle], fmt="o", color=BLUE, capsize=3)

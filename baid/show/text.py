@@ -12,8 +12,9 @@ from baid.show import data
 from baid.show.words import number, option, percent, situation, spread
 from baid.solving import answers, policies
 from baid.solving.answers import Estimate
-from baid.solving.doubts import SEPARATION
+from baid.solving.doubts import SEPARATION, rivals
 from baid.solving.outcome import Outcome
+from baid.solving.queries import Query
 
 _MOVES, _SITUATIONS, _STATES = 4, 5, 8  # the most that are printed
 
@@ -86,17 +87,32 @@ def _elsewhere(name: str) -> str:
 def _runner_up(outcome: Outcome, name: str, row: policies.Row) -> str:
     if not outcome.game.domains[name].space.listed or math.isnan(row.probability):
         return ""
-    values, behind = answers.compare(outcome, name, None, row.situation, row.option)
-    if len(behind) < 2:
+    margins, close = _margins(outcome, name, row)
+    if not margins:
         return " Nothing else is allowed."
-    rival = min((other for other in behind if other != row.option), key=lambda other: behind[other].value)
-    gap = behind[rival]
-    if abs(gap.value) <= 1e-14 * abs(values[rival].value):
+    rival = min(close or margins, key=lambda other: margins[other].value)
+    gap = margins[rival]
+    if not (gap.value or close):
         return f" Choosing {option(rival)} is as good."
-    verdict = (
-        "" if not gap.stderr else ": a clear choice" if gap.value >= SEPARATION * gap.stderr else ": too close to call"
-    )
+    verdict = ": too close to call" if close else ": a clear choice" * bool(gap.stderr)
     return f" Next best is {option(rival)}, worse by {number(gap)}{verdict}."
+
+
+def _margins(outcome: Outcome, name: str, row: policies.Row) -> tuple[dict[Any, Estimate], list[Any]]:
+    """How far each other option is behind the one advised, and those of them that may be as good."""
+    if not (found := rivals(outcome, outcome.policies[name])):  # a policy over histories, for which nothing is drawn
+        values, behind = answers.compare(outcome, name, None, row.situation, row.option)
+        gaps = {
+            o: gap._replace(value=gap.value * (gap.value > 1e-14 * abs(values[o].value))) for o, gap in behind.items()
+        }
+        del gaps[row.option]
+        return gaps, [other for other, gap in gaps.items() if gap.value < SEPARATION * gap.stderr]
+    env, states = Query(outcome, row.situation).env, outcome.game.domains[name].states or ()
+    columns = (
+        array.select(env).filled({name: len(states)}).tolist() for array in (found.behind, found.stderr, found.close)
+    )
+    rows = [row for row in zip(states, *columns) if math.isfinite(row[1])]
+    return {other: Estimate(gap, error) for other, gap, error, _ in rows}, [other for other, *_, close in rows if close]
 
 
 def forecast_lines(outcome: Outcome, name: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The questions that users ask of a solution, in their own terms."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +9,18 @@ import numpy as np
 from baid.model.errors import ModelError, listed, situation, suggestion
 from baid.model.nodes import DEFENDER
 from baid.solving import policies
+from baid.solving.domains import Domain
+from baid.solving.doubts import SEPARATION
 from baid.solving.outcome import Outcome
 from baid.solving.plays import simulate
 from baid.solving.queries import Forced, Query, not_finite
+from reductions import noise
 from reductions.arrays import Array, Axis, Dim, Env, apply, concatenate
 from reductions.estimates import estimates
 from reductions.evaluation import Sums
 
 _PLAYS = 64  # on which a choice among unlisted options must be the same
+_RIVALS = 32  # unlisted options with which it is compared
 
 
 class Estimate(NamedTuple):
@@ -134,7 +139,7 @@ def compare(
     found = estimates(sums)
     usable = found.mass.filled({axis: len(options)}) > 0
     if allowed:
-        barred = query.sums(query.problem((name,), False, {name: Forced(name, allowed, False)}), at)[0].mass
+        barred = query.measure(query.problem((name,), False, {name: Forced(name, allowed, False)}), at).sums.mass
         usable &= barred.at(Axis.REPLICATE, 0).filled({axis: len(options)}) == 0
     best = options.index(lead[0]) if lead else 0
     share = apply(
@@ -144,3 +149,41 @@ def compare(
     columns = _by(axis, len(options), found.value, apply(np.maximum, found.stderr, floor), gap.value, gap.stderr)
     rows = [(option, row) for option, use, *row in zip(options, usable, *columns) if use]
     return Comparison({o: Estimate(*row[:2]) for o, row in rows}, {o: Estimate(*row[2:]) for o, row in rows})
+
+
+def advise(outcome: Outcome, name: str, given: Mapping[str, Any]) -> Any:
+    """As `decide`, but it refuses evidence that she does not have at the decision and that would change her choice."""
+    choice, domain = decide(outcome, name, given), outcome.game.domains[name]
+    unseen = [node for node in given if node not in outcome.game.structure.knows[name]]
+    if not unseen or policies.is_mixed(outcome, name):
+        return choice
+    points = None if domain.space.listed else [choice, *_about(domain, name, choice)]
+    better = _better(compare(outcome, name, points, given, choice))
+    if better and points:  # a search may have stopped a little short, and that is no doing of the evidence
+        known = {node: value for node, value in given.items() if node not in unseen}
+        anyway = _better(compare(outcome, name, points, known, choice))
+        better = [other for other in better if other not in anyway]
+    if better:
+        raise ModelError(
+            f"{name!r} does not observe {listed(unseen)}, so her policy takes {choice!r} regardless, though "
+            f"{better[0]!r} is better{situation(given)}. If she knows that when she chooses, add it to the "
+            f"decision's observes=. Otherwise leave it out, or compare with solution.options({name!r}, ...)."
+        )
+    return choice
+
+
+def _about(domain: Domain, name: str, choice: Any) -> list[Any]:
+    """Options that are not listed: some from all over the set, and some near the choice."""
+    space, held = domain.space, domain.encode(name, choice).data[..., None]
+    seeds = noise.mix(np.array(0), np.arange(_RIVALS))
+    far = space.value(space.anywhere(partial(noise.uniform, seeds)), (Axis.OPTION,)).data
+    steps = np.where(np.arange(_RIVALS) % 2, 1, np.geomspace(0.02, 1, _RIVALS))
+    found = far if domain.whole or domain.states else held + steps * (far - held)
+    return [option for option in dict.fromkeys(map(domain.decode, found.T)) if option != choice]
+
+
+def _better(comparison: Comparison) -> list[Any]:
+    """The options that clearly beat the lead, best first."""
+    values, behind = comparison
+    better = [o for o, gap in behind.items() if -gap.value > SEPARATION * gap.stderr + 1e-12 * abs(values[o].value)]
+    return sorted(better, key=lambda option: behind[option].value)

@@ -7,6 +7,7 @@ import numpy as np
 
 from reductions import noise
 from reductions.arrays import Array, Axis, concatenate
+from reductions.potentials import normalised
 
 
 class Census(NamedTuple):
@@ -39,6 +40,8 @@ def joined(parts: Sequence[Census]) -> Census:
 
     def table(key: Hashable) -> Array:
         tables = [part.tables[key] for part in parts]
+        if len({t.data.dtype for t in tables}) > 1:  # a move that draws left in doubt has probabilities, not marks
+            tables = [normalised(key, t) if t.data.dtype == bool else t for t in tables]
         return concatenate(tables, Axis.TYPE, lengths) if any(Axis.TYPE in t.dims for t in tables) else tables[0]
 
     return Census({key: table(key) for key in parts[0].tables}, np.hstack([part.weights for part in parts])).merged()

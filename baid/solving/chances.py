@@ -13,8 +13,10 @@ from baid.solving.domains import Domain
 from baid.solving.grids import Index, Results
 from baid.solving.laws import Law, Listed, Unsure
 from reductions.arrays import Array, Axis, Env, layout
+from reductions.potentials import Tailed
 
 _ROUNDING = 1e-4
+_NEAR_ONE = 1e-10  # a uniform number that is nearer to 1 has lost too many digits
 
 
 class CompiledChance(Compiled):
@@ -95,7 +97,11 @@ class CompiledChance(Compiled):
         """Draws of a node that is a number, or amounts."""
         if self.domain.items is not None:
             return self._amounts(results, self.domain.items)
-        values = self._across(results, u, lambda law, u: _real(law.quantile(u)))
+        if isinstance(u, Tailed) and u.upper.min() < _NEAR_ONE:
+            u = Array(u.dims, np.where(u.upper < _NEAR_ONE, -u.upper, u.data))
+            values = self._across(results, u, lambda law, u: _real(law.far_quantile(u)))
+        else:
+            values = self._across(results, u, lambda law, u: _real(law.quantile(u)))
         return self._finite(results, values, "Check the distribution's parameters.")
 
     def means(self, results: Results) -> Array:
@@ -117,6 +123,9 @@ class CompiledChance(Compiled):
         return self._finite(
             results, self._across(results, x, lambda law, x: law.density(x)), "Its density must be finite."
         )
+
+    def log_likelihood(self, results: Results, x: Array) -> Array:
+        return self._across(results, x, lambda law, x: law.log_likelihood(x))
 
 
 def _real(value: Any) -> Any:

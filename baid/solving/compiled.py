@@ -1,6 +1,7 @@
 """A rule made ready to evaluate, whose results are checked and turned into arrays."""
 
 import math
+import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cached_property
@@ -16,14 +17,14 @@ from baid.solving.grids import Column, Index, Results
 from baid.solving.laws import Law, Point
 from baid.solving.reach import reach
 from reductions import room
-from reductions.arrays import Array, Axis, Dim, Dims, Env, Span, apply
+from reductions.arrays import Array, Axis, Dim, Dims, Env, Span, apply, unboxed
+from reductions.faults import HUGE, Fault
 from reductions.potentials import Factor, scope
 
 if TYPE_CHECKING:
     from baid.solving.types import Types
 
 _TYPES = 256  # for which a table that differs by type must have room
-_HUGE = 1e150  # past which squares overflow
 
 
 class Shared:
@@ -94,8 +95,9 @@ class Compiled:
 
     def call(self, env: Env, types: "Types | None") -> Results:
         whole = not self.typed and not any(dim in env for dim in self.nodes)
+        faults = unboxed(env, Axis.FAULTS)
         if whole and self._whole:
-            return self._whole
+            return self._whole._replace(faults=faults)
         columns = []
         for name in self.rule.parents:
             domain, uncertain = self.shared.domains[name], name in self.shared.quantities
@@ -106,11 +108,13 @@ class Compiled:
             columns.append(Column(name, _Positions(domain) if self.rule.is_table else domain, values, uncertain))
         if self.rule.simulates:
             columns.append(Column(RNG, None, env[seed_of(self.node)]))
+        if not whole and columns and faults is not None:
+            columns[0] = columns[0]._replace(faults=faults)
         with self.rule.snapshot.unchanged() if self.rule.snapshot else nullcontext():
             results = self.caller(columns)
         if whole and len(results.pieces) <= 4096:
             self._whole = results
-        return results
+        return results._replace(faults=faults)
 
     def ruled_out(self, results: Results) -> np.ndarray:
         """The cells in which a parent takes an option that is not allowed. No play gets there."""
@@ -123,14 +127,28 @@ class Compiled:
         return np.broadcast_to(out, tuple(results.sizes.values()))
 
     def _excused(self, results: Results, index: Index) -> bool:
-        return bool(self.ruled_out(results)[index].all())
+        """Whether the rule may raise for a piece: one that no play reaches, or a single cell among remote draws."""
+        if self.ruled_out(results)[index].all():
+            return True
+        faults = results.columns[0].faults if results.columns else None
+        if faults is None or len(index) < len(results.sizes):
+            return False
+        error, at = sys.exception(), situation(results.values_at(results.first_cell(index)))
+        if not faults or faults[-1].call is not results:
+            cells = Array(results.sizes, np.zeros(tuple(results.sizes.values()), bool))
+            faults.append(Fault(cells, self.error(f"failed{at}. {type(error).__name__}: {error}"), results))
+        faults[-1].cells.data[index] = True
+        return True
 
     def check(self, results: Results, bad: Array, fault: Callable[[dict[Dim, Array], str], str]) -> None:
-        """Raise for the first bad cell that a play can reach."""
+        """Raise for the first bad cell that a play can reach. Among remote draws, report the bad cells instead."""
         bad = apply(lambda bad, out: bad & ~out, bad, Array(results.sizes, self.ruled_out(results)))
         if bad.data.any():
             cell = dict(zip(bad.dims, map(int, np.unravel_index(bad.data.argmax(), bad.data.shape))))
-            raise self.error(fault({dim: Array((), i) for dim, i in cell.items()}, situation(results.values_at(cell))))
+            text = fault({dim: Array((), i) for dim, i in cell.items()}, situation(results.values_at(cell)))
+            if results.faults is None:
+                raise self.error(text)
+            results.faults.append(Fault(bad, self.error(text)))
 
     def _fill(self, results: Results, out: np.ndarray, lead: int, piece: Callable[[Law, Index], Any]) -> None:
         """Write what `piece` makes of each law into `out`, which has `lead` axes before the grid's."""
@@ -147,8 +165,8 @@ class Compiled:
         return self.error(f"gave something that does not fit{at}: {reason}.")
 
     def _finite(self, results: Results, values: Array, remedy: str) -> Array:
-        if not -_HUGE < values.data.min(initial=0) <= values.data.max(initial=0) < _HUGE:
-            bad = Array(values.dims, ~(np.abs(values.data) < _HUGE))
+        if not -HUGE < values.data.min(initial=0) <= values.data.max(initial=0) < HUGE:
+            bad = Array(values.dims, ~(np.abs(values.data) < HUGE))
             self.check(results, bad, lambda cell, at: f"gave {values.select(cell).data}{at}. {remedy}")
             values.data[bad.data] = 0
         return values
@@ -168,8 +186,10 @@ class Compiled:
         results = self.call(env, types)
         out = blank(results, tuple(results.sizes.values()))
         self._fill(results, out, 0, number)
+        if Axis.POINTS in env:
+            np.clip(out, -HUGE / 2, HUGE / 2, out=out)  # so that a pilot sees a utility that runs away for what it is
         return self._finite(
-            results, Array(results.sizes, out), f"Make it give a finite number, under {_HUGE:g} in size."
+            results, Array(results.sizes, out), f"Make it give a finite number, under {HUGE:g} in size."
         )
 
 

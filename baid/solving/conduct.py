@@ -11,7 +11,7 @@ from baid.model.rules import Rule
 from baid.solving.game import Game
 from baid.solving.types import Types
 from reductions import policy
-from reductions.arrays import Array
+from reductions.arrays import Array, Axis
 from reductions.choosing import NO, Choice
 from reductions.potentials import Potential, Table
 from reductions.reduction import Reduction
@@ -114,4 +114,5 @@ def respond(game: Game, types: Types | None, reduction: Reduction) -> tuple[Pote
     if not (reduction.tabulated and reduction.space.listed and all(parent in sizes for parent in found.parents)):
         return found, None
     table = found.distribution({})
-    return Table(found.node, table, reduction.allowed), choice._replace(best=Array(table.dims, table.data > 0))
+    pooled = table.at(Axis.REPLICATE, 0)
+    return Table(found.node, table, reduction.allowed), choice._replace(best=Array(pooled.dims, pooled.data > 0))

@@ -7,41 +7,60 @@ from typing import NamedTuple
 import numpy as np
 
 from baid.solving.forecasts import averaged
+from baid.solving.measuring import measure
 from baid.solving.outcome import Outcome
-from baid.solving.queries import Query, measure
+from baid.solving.queries import Query
 from baid.solving.solver import Solved
 from reductions.arrays import ONE, Array, Axis, apply
+from reductions.choosing import Choice
 from reductions.estimates import estimates, spread
 from reductions.evaluation import Sums
 from reductions.racing import ROUNDING
+from reductions.reduction import Reduction
 
 FORECAST_ERROR = 0.005
 SEPARATION = 3.0  # standard errors
 
 
 class Rivals(NamedTuple):
-    """Marks, by situation and option, the options that are not chosen and yet may be as good as the one that is."""
+    """The one comparison from which the advice, its margin and the notes are read, by situation and option.
 
+    `tied` and `close` mark the options that are not chosen, and are as good as the one that is, or may be.
+    """
+
+    behind: Array  # how far each option is below the one that is chosen; infinitely, if it is not in the running
+    stderr: Array
     tied: Array
     close: Array
 
 
 def rivals(outcome: Outcome, solved: Solved) -> Rivals | None:
-    """By paired differences, for a policy that is a table."""
+    """For a policy that is a table. The margins are those by which it was chosen."""
     if solved.choice is None or solved.reduction is None or solved.reduction.respond:
         return None
-    reduction, best = solved.reduction, solved.choice.best
-    name, (sums, _) = reduction.decision, measure(outcome, reduction.problem, {})
-    chosen = Sums(*(apply(np.multiply, array, best).reduce(np.sum, name) for array in sums))
-    lead = estimates(Sums(chosen.mass, apply(np.subtract, chosen.utility, sums.utility), chosen.mass))
-    size = apply(np.add, chosen.magnitude, sums.magnitude).at(Axis.REPLICATE, 0)
-    rounding = apply(lambda size, mass: ROUNDING * size / np.where(mass > 0, mass, np.inf), size, lead.mass)
-    others = apply(lambda best, allowed, mass: ~best & allowed & (mass > 0), best, reduction.permits({}), lead.mass)
-    tied = apply(
-        lambda gap, noise, tiny: np.maximum(np.abs(gap), noise) <= tiny, lead.value, spread(lead.errors), rounding
+    if solved.potential not in outcome.compared:
+        outcome.compared[solved.potential] = _rivals(outcome, solved.reduction, solved.choice)
+    return outcome.compared[solved.potential]
+
+
+def _rivals(outcome: Outcome, reduction: Reduction, choice: Choice) -> Rivals:
+    name, problem, stderr, varies = reduction.decision, reduction.problem, choice.stderr, choice.stderr
+    if Axis.REPLICATE in problem.nodes:  # the choice was made on all the types pooled, so their error is yet to come
+        sums = measure(outcome, problem, {}, settle=False).sums
+        chosen = Sums(*(apply(np.multiply, array, choice.best).reduce(np.sum, name) for array in sums))
+        lead = estimates(Sums(chosen.mass, apply(np.subtract, chosen.utility, sums.utility), chosen.mass))
+        size = apply(np.add, chosen.magnitude, sums.magnitude).at(Axis.REPLICATE, 0)
+        rounding = apply(lambda size, mass: ROUNDING * size / np.where(mass > 0, mass, np.inf), size, lead.mass)
+        stderr, varies = (
+            apply(lambda ours, theirs, tiny: np.maximum(ours, theirs * (theirs > tiny)), stderr, errors, rounding)
+            for errors in (lead.stderr, spread(lead.errors))
+        )
+    others = apply(lambda best, surprised: ~best & ~surprised, choice.best, choice.surprised)
+    behind = apply(lambda gap, other: np.where(other, gap, np.inf), choice.behind, others)
+    tied = apply(lambda gap, varies: (gap == 0) & (varies == 0), behind, varies)
+    return Rivals(
+        behind, stderr, tied, apply(lambda gap, error, tied: (gap < SEPARATION * error) & ~tied, behind, stderr, tied)
     )
-    close = apply(lambda gap, stderr, tied: (gap < SEPARATION * stderr) & ~tied, lead.value, lead.stderr, tied)
-    return Rivals(apply(np.logical_and, tied, others), apply(np.logical_and, close, others))
 
 
 def reached(outcome: Outcome, flags: Array, name: str) -> Array:

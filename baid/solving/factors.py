@@ -1,5 +1,6 @@
 """Rules as the potentials and factors that reductions take, for one batch of types."""
 
+import math
 import operator
 from functools import cached_property, partial
 
@@ -10,9 +11,12 @@ from baid.solving import dirichlet
 from baid.solving.chances import CompiledChance
 from baid.solving.compiled import Compiled, seed_of
 from baid.solving.domains import Domain
+from baid.solving.laws import ATOM
 from baid.solving.types import Sources, Types
 from reductions import noise
-from reductions.arrays import Array, Axis, Dim, Env, Span, apply, position
+from reductions.arrays import Array, Axis, Dim, Env, Span, apply, position, unboxed
+from reductions.evidence import MILD
+from reductions.planning import WIDE
 from reductions.potentials import Cached, Factor, Potential, Uniform, evenly, scope
 from reductions.spaces import MOST_LISTED
 
@@ -84,7 +88,10 @@ class Event:
         self.support = rule.shared.allowed.get(self.node)
         self.size = len(rule.domain.states or ())
         self.tabulated = bool(self.size) and rule.fits(self.size, self.typed)
-        self.listed = bool(self.size) and (self.tabulated or self.size <= MOST_LISTED or not rule.domain.numeric)
+        # Whether the probability of one state can be had without those of all the others.
+        self.direct = rule.domain.numeric and not (self.unsure or self.support)
+        most = WIDE if self.direct and math.isinf(rule.cells) else MOST_LISTED
+        self.listed = bool(self.size) and (self.tabulated or self.size <= most or not rule.domain.numeric)
         self.fixed: dirichlet.Fixed | None = None
         self.trial: tuple[Env, Types] | None = None  # plays that hold the node, if it is a chance node that is drawn
         if self.unsure and self.tabulated and not rule.typed:
@@ -136,14 +143,19 @@ class Event:
         numbers = apply(noise.uniform, types.seeds(self.label).select(env), cells)
         return dirichlet.varying(self.node, weights, unsure, numbers)
 
+    def seen(self, env: Env) -> Array:
+        """The node's value in `env`, as a number."""
+        domain, held = self.rule.domain, env.get(self.node) or Span(self.node, 0, self.size)
+        return Array(held.dims, domain.column[held.data]) if domain.states else held
+
     def density(self, env: Env, types: Types | None) -> Array:
-        domain, seen = self.rule.domain, env[self.node]
-        values = Array(seen.dims, domain.column[seen.data]) if domain.states else seen
-        return self.rule.density(self.rule.call(env, types), values)
+        return self.rule.density(self.rule.call(env, types), self.seen(env))
 
     @cached_property
     def usual_density(self) -> float:
         """Likelihoods are divided by it, so that the product of many stays in range whatever their units."""
+        if self.size:
+            return ATOM
         found = self.density(*self.trial).data if self.trial else np.ones(1)
         return float(np.exp(np.log(found[found > 0]).mean())) if found.any() else 1.0
 
@@ -166,6 +178,8 @@ class Event:
 class Called(Potential):
     """A potential that calls its rule wherever it is asked."""
 
+    stated = True
+
     def __init__(self, event: Event, types: Types | None) -> None:
         self.event, self.rule, self.types = event, event.rule, types
         self.node, self.parents, self.listed, self.support = event.node, event.parents, event.listed, event.support
@@ -180,7 +194,7 @@ class Called(Potential):
         if last and all(map(operator.is_, asked, last[0])):
             return last[1]
         table = self.event.distribution(env, self.types)
-        self._last = (asked, table) if table.data.size <= _KEPT else None
+        self._last = (asked, table) if table.data.size <= _KEPT and not unboxed(env, Axis.FAULTS) else None
         return table
 
     def draw(self, env: Env, uniform: Uniform, rare: float) -> tuple[Array, Array | None]:
@@ -199,11 +213,30 @@ class Called(Potential):
         )
         return Array(values.dims, states), None
 
+    def error(self, message: str) -> Exception:
+        return ModelError(message, self.rule.where)
+
+    def log_likelihood(self, env: Env) -> Array:
+        if self._by_table(env):
+            found = super().probability(env)
+            return Array(found.dims, np.log(np.maximum(found.data, 1e-300)))
+        found = self.rule.log_likelihood(self.rule.call(env, self.types), self.event.seen(env))
+        return Array(found.dims, found.data - math.log(self.event.usual_density))
+
+    def _by_table(self, env: Env) -> bool:
+        """Whether the probability of the node's value is read from those of all its states."""
+        one = self.node in env and env[self.node].dims != (self.node,)
+        return self.listed and not (one and self.event.direct and self.event.size > MILD)
+
     def probability(self, env: Env) -> Array:
-        if self.listed:
+        if self._by_table(env):
             return super().probability(env)
         domain = self.rule.domain
-        if self.rule.certain and not domain.whole and any(dim not in env or env[dim].dims for dim in self.rule.parents):
+        if (
+            self.rule.certain
+            and not (domain.whole or domain.states)
+            and any(dim not in env or env[dim].dims for dim in self.rule.parents)
+        ):
             raise ModelError(
                 f"{self.node!r} is observed, but it is {'simulated' if self.rule.rule.simulates else 'computed'} from "
                 "hidden values and has no likelihood. Observe a binned copy of it instead, such as "
@@ -221,6 +254,9 @@ class Seed(Potential):
 
     def __init__(self, node: Dim, streams: int) -> None:
         self.node, self.streams = node, streams
+
+    def error(self, message: str) -> Exception:
+        return ModelError(message)
 
     def draw(self, env: Env, uniform: Uniform, rare: float) -> tuple[Array, Array | None]:
         streams = [uniform(i) for i in range(self.streams)]

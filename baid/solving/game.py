@@ -15,7 +15,6 @@ from baid.solving.compiled import Compiled, Shared
 from baid.solving.domains import Domain, of_options
 from baid.solving.factors import Allowed, Event, Payoff, at_random
 from baid.solving.probing import Probe
-from baid.solving.tails import check_tails
 from baid.solving.types import Sources, Types, enumerated
 from reductions.potentials import Factor, Potential
 from reductions.spaces import MOST_LISTED
@@ -50,10 +49,6 @@ class Game(Shared):
                 self._belief(leaf, number)
         for decision in structure.decisions.values():
             self._conduct(decision)
-        for view, potentials in self.probe.potentials.items():
-            if not all(event.listed for event in self.events[view].values()):
-                tried = [Payoff(u.rule, self.probe.types) for u in self.payoffs[view] if not u.tabulated]
-                check_tails(self.probe.plays(view), potentials, tried)
 
     @cached_property
     def listed_types(self) -> Types | None:
@@ -142,8 +137,12 @@ class Game(Shared):
                     self._declare(name, self.probe.domain(tried, observed=True))
                 rules[agent] = self._compile(name, his, f"{whose(agent, True)} rule for {name!r}", node)
                 tried.append((rules[agent], self.probe.results(rules[agent], agent)))
+        far = [(rule, self.probe.remote(rule, view, results)) for view, (rule, results) in zip(rules, tried)]
         if name not in self.domains:
-            self._declare(name, self.probe.domain(tried, name in self._observed))
+            domain = self.probe.domain(tried + [(rule, found) for rule, found in far if found], name in self._observed)
+            if domain.whole and name in self._observed:  # a few bins in ordinary plays make a table
+                domain = self.probe.domain(tried, observed=True)
+            self._declare(name, domain)
         if name not in self.sizes and (around or any(rule.unsure for rule in rules.values())):
             raise rules[DEFENDER].error(
                 "is not finite, so it cannot take Around or Dirichlet. Let his rule name an uncertain quantity."

@@ -10,6 +10,7 @@ import numpy as np
 from baid.solving.domains import Domain
 from baid.solving.laws import Law
 from reductions.arrays import Array, Axis, Dim
+from reductions.faults import Fault
 
 Index = tuple[Any, ...]
 
@@ -21,6 +22,7 @@ class Column(NamedTuple):
     domain: Domain | None
     values: Array
     uncertain: bool = False
+    faults: list[Fault] | None = None  # where the rule's faults are reported, if its values are remote draws
 
     @property
     def states(self) -> tuple[Any, ...] | None:
@@ -42,6 +44,7 @@ class Results(NamedTuple):
     sizes: dict[Dim, int]
     pieces: list[tuple[Index, Law]]
     columns: Sequence[Column]
+    faults: list[Fault] | None = None  # as for a column
 
     def values_at(self, cell: dict[Dim, int]) -> dict[str, Any]:
         """The parents' values in one cell, for a message."""

@@ -26,7 +26,7 @@ def weighed(prior: Outcome, types: Types) -> Types:
         shares = crowd.types.shares().data.sum(0)
         for query, times in queries:
             query.among(crowd)
-            mass = query.sums(query.problem((Axis.TYPE,), False), {})[0].mass.at(Axis.REPLICATE, 0)
+            mass = query.measure(query.problem((Axis.TYPE,), False), {}).sums.mass.at(Axis.REPLICATE, 0)
             with np.errstate(divide="ignore"):
                 likelihood = mass.filled({Axis.TYPE: len(shares)}) * shares.sum() / shares
                 logs[start : start + _BATCH] += times * np.log(likelihood)

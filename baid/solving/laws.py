@@ -13,9 +13,10 @@ import numpy as np
 from baid.model.beliefs import Dirichlet
 from baid.model.rules import plain
 from baid.solving.quantiles import WORTH_A_TABLE, Quantile, tabulated
+from reductions.proposal import TINY
 
 _MOST_SUPPORT = 2048  # a discrete distribution with more values is drawn, not summed
-_ATOM = 1e30  # the density of a value that has a probability of its own, beside values that have none
+ATOM = 1e30  # the density of a value that has a probability of its own, beside values that have none
 _ROUNDING = 1e-13  # the share by which a count plus its `loc` may miss the value that it stands for
 
 
@@ -46,8 +47,25 @@ class Law:
     def quantile(self, u: np.ndarray) -> Any:
         raise NotImplementedError
 
+    def far_quantile(self, u: np.ndarray) -> Any:
+        """As `quantile`, but a negative `u` stands for 1 + u, which may be too close to 1 for a float."""
+        return self.quantile(np.where(u < 0, 1 + np.minimum(u, -TINY), u))
+
     def density(self, x: np.ndarray) -> Any:
         raise NotImplementedError
+
+    def log_density(self, x: np.ndarray) -> Any:
+        return np.log(self.density(x))
+
+    def log_likelihood(self, x: np.ndarray) -> Any:
+        """The log density; or where there is none, that of a like normal, which shows the way to possible values."""
+        found = self.log_density(x)
+        if not np.isneginf(found).any():
+            return found
+        low, high = (self.quantile(np.array(share)) for share in (0.16, 0.84))
+        spread = np.where(high > low, (high - low) / 2, 0.5)
+        normal = -0.5 * ((x - (low + high) / 2) / spread) ** 2 - np.log(2.5 * spread)
+        return np.where(np.isneginf(found), normal, found)
 
     def mean(self) -> Any:
         raise NotImplementedError
@@ -70,7 +88,7 @@ class Point(Law):
         return self.value
 
     def density(self, x: np.ndarray) -> Any:
-        return _ATOM * (x == self.value)
+        return ATOM * (x == self.value)
 
     def mean(self) -> Any:
         return self.value
@@ -94,7 +112,7 @@ class Listed(Law):
         return np.where(valid, np.array(self.states(), float)[sum(bound < u * total for bound in below)], np.nan)
 
     def density(self, x: np.ndarray) -> Any:
-        return _ATOM * sum(p * (x == state) for state, p in self.parameters.items())
+        return ATOM * sum(p * (x == state) for state, p in self.parameters.items())
 
     def mean(self) -> Any:
         return sum(p * state for state, p in self.parameters.items())
@@ -155,7 +173,8 @@ class Scipy(Law):
         return self.distribution.pmf(x)
 
     def _exact(self, u: np.ndarray) -> Any:
-        return self.distribution.icdf(u)
+        found = self.distribution.icdf(np.abs(u))
+        return np.where(u < 0, self.distribution.iccdf(np.abs(u)), found) if u.min() < 0 else found
 
     def _fixed(self) -> bool:
         return not np.ndim(self._exact(np.array(0.5)))
@@ -166,8 +185,16 @@ class Scipy(Law):
         self._table = self._table or tabulated(self._exact)
         return self._table(u)
 
+    def far_quantile(self, u: np.ndarray) -> Any:
+        return super().far_quantile(u) if self.discrete else self.quantile(u)
+
     def density(self, x: np.ndarray) -> Any:
-        return _ATOM * self._pmf(x) if self.discrete else self.distribution.pdf(x)
+        return ATOM * self._pmf(x) if self.discrete else self.distribution.pdf(x)
+
+    def log_density(self, x: np.ndarray) -> Any:
+        if not self.discrete:
+            return self.distribution.logpdf(x)
+        return math.log(ATOM) + (self.distribution.logpmf(x) if self.whole else np.log(self._pmf(x)))
 
     def mean(self) -> Any:
         return self.distribution.mean()
@@ -232,7 +259,12 @@ class Frozen(Scipy):
     def _exact(self, u: np.ndarray) -> Any:
         if self.discrete:
             return self.distribution.ppf(u)
-        return self.family.ppf(u, *(self.given[shape] for shape in self.shapes))
+        shapes = [self.given[shape] for shape in self.shapes]
+        found = np.array(self.family.ppf(np.abs(u), *shapes))
+        if u.min() < 0:
+            far, *parts = np.broadcast_arrays(u < 0, -u, *shapes)
+            found[far] = self.family.isf(*(part[far] for part in parts))
+        return found
 
     def _fixed(self) -> bool:
         return not any(np.ndim(self.given[shape]) for shape in self.shapes)
@@ -243,11 +275,14 @@ class Frozen(Scipy):
 
         shapes = [self.given[shape] for shape in self.shapes]
         formula = type(self.family)._cdf is not rv_discrete._cdf
-        low = self.family.ppf(2.0**-40, *shapes) if formula else self.family.support(*shapes)[0]
-        for count in (2**6, 2**10, 2**14, 2**18, 2**22)[: 3 if formula else None] if np.isfinite(low) else ():
-            cumulative = np.cumsum(self.family.pmf(low + np.arange(count), *shapes))
-            if cumulative[-1] >= u.max():
-                return self.loc + low + np.searchsorted(cumulative, u)
+        low = self.family.ppf(2.0**-50, *shapes) if formula else self.family.support(*shapes)[0]
+        for count in (2**6, 2**10, 2**14, 2**16, 2**22)[: 4 if formula else None] if np.isfinite(low) else ():
+            masses = self.family.pmf(low + np.arange(count), *shapes)
+            rest = self.family.sf(low + count - 1, *shapes) if formula else 1 - masses.sum()
+            # Added up from the far end, so that the upper tail keeps its digits.
+            above = np.cumsum(np.append(rest if formula or rest > 1e-13 else 0, masses[:0:-1]))
+            if above[0] < 1 - u.max():
+                return self.loc + low + count - np.searchsorted(above, 1 - u, side="right")
         if np.isfinite(low) and not formula:
             raise ValueError("the tail of its distribution is too heavy to draw from. Use one with a lighter tail")
         return self._exact(u)
@@ -255,9 +290,33 @@ class Frozen(Scipy):
     def quantile(self, u: np.ndarray) -> Any:
         if self.discrete:
             return self._counted(u) if self._fixed() else self._exact(u)
+        return self.given.get("loc", 0.0) + self._scale * self._standard(u)
+
+    @property
+    def _scale(self) -> np.ndarray:
         scale = np.asarray(self.given.get("scale", 1.0))
-        standard = u if self.name == "uniform" else super().quantile(u)
-        return self.given.get("loc", 0.0) + np.where(scale > 0, scale, np.nan) * standard
+        return np.where(scale > 0, scale, np.nan)
+
+    def _standard(self, u: np.ndarray) -> Any:
+        """The quantiles of a continuous distribution, before `loc` and `scale`."""
+        if self.name == "uniform":
+            return u + (u < 0) if u.min() < 0 else u
+        if self.name not in ("norm", "lognorm"):
+            return super().quantile(u)
+        from scipy.special import ndtri
+
+        scores = np.sign(u) * ndtri(np.abs(u)) if u.min() < 0 else ndtri(u)
+        if self.name == "norm":
+            return scores
+        return np.exp(np.where(np.greater(self.given["s"], 0), self.given["s"], np.nan) * scores)
+
+    def density(self, x: np.ndarray) -> Any:
+        return np.exp(self.log_density(x)) if self.name == "norm" else super().density(x)
+
+    def log_density(self, x: np.ndarray) -> Any:
+        if self.name != "norm":
+            return super().log_density(x)
+        return -0.5 * ((x - self.given.get("loc", 0.0)) / self._scale) ** 2 - np.log(math.tau**0.5 * self._scale)
 
 
 class Tabled(Frozen):

@@ -93,7 +93,8 @@ class _Thinker:
 
     def _reduction(self, view: View, name: str) -> Reduction:
         tiebreak = None if name in self.solver.order.simultaneous else partial(self._tiebreak, name, [])
-        return self.solver.reduction(view, name, self.types, tiebreak=tiebreak, tolerance=self._tolerance)
+        details = {"tiebreak": tiebreak, "tolerance": self._tolerance, "doubted": not self._tolerance}
+        return self.solver.reduction(view, name, self.types, **details)
 
     @property
     def _tolerance(self) -> float:

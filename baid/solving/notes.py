@@ -42,7 +42,7 @@ def _his_ties(outcome: Outcome) -> Iterator[str]:
         if tally.tied.data.any():
             chances = Query(outcome, {}).chances(tally.tied.dims, anything).value
             met = apply(lambda tied, chance: tied * (chance > 0) / outcome.crowd.totals.sum(), tally.tied, chances)
-            if met.data.max() > outcome.near_ties(name):
+            if met.data.any():
                 how = f"takes the one that is {outcome.solver.ties} for her"
                 where = _first(outcome, Array(met.dims, met.data == met.data.max()))
                 yield (
@@ -82,8 +82,11 @@ def _close(outcome: Outcome) -> Iterator[str]:
             whose, f"The choice of {whose}"
         )
         yield f"{choice} at {name!r}{situation(where)} is too close to call: {option!r} may be as good."
-    if outcome.types.weights is None and (error := forecast_error(outcome)) >= FORECAST_ERROR:
-        yield f"A forecast of his moves has a standard error of {error:.3f}. More types would narrow it."
+    sampled = outcome.types.weights is None
+    drawn = any(outcome.methods[name] != "exact" for name in outcome.crowd.his)
+    if (sampled or drawn) and (error := forecast_error(outcome)) >= FORECAST_ERROR:
+        cause = "More types would narrow it." if sampled else "Some of his options are too close for draws to part."
+        yield f"A forecast of his moves has a standard error of {error:.3f}. {cause}"
 
 
 def _surprises(outcome: Outcome) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 from baid.model.nodes import DEFENDER
 from baid.solving.crowd import Crowd
@@ -104,9 +105,10 @@ class Outcome:
         hers = self.game.structure.moves(DEFENDER)
         return [name for name in hers if name in relied and name in self.first]
 
-    def near_ties(self, name: str) -> float:
-        """The share of types whose options sampling may fail to part at a move, where no true tie is."""
-        return 0.02 if self.methods[name] != "exact" and self.types.weights is None else 0.0
+    @cached_property
+    def compared(self) -> dict[Potential, Any]:
+        """The comparison of her options behind each policy, once something has asked for it."""
+        return {}
 
     @property
     def one_attacker_plays(self) -> bool:

@@ -12,9 +12,10 @@ from baid.solving.queries import Query
 from reductions import noise, room
 from reductions.arrays import Array, Axis, Dim, Dims, concatenate, part
 from reductions.estimates import POOLED
-from reductions.evaluation import play
-from reductions.planning import plan
+from reductions.evaluation import weighted_draws
+from reductions.pilot import tune
 from reductions.potentials import same
+from reductions.sampling import RARE
 
 _POOL = 2**16  # plays that are drawn together
 _MOST_POOLS = 32  # after which plays that fit rare evidence are repeated
@@ -35,19 +36,19 @@ def simulate(outcome: Outcome, query: Query, count: int, nodes: Dims | None = No
     view.advance(0)
     problem = view.remainder(tuple(given))
     rng = np.random.default_rng(noise.key(outcome.solver.seed, "plays"))
+    tuned = tune(problem, given, _POOL, draw_all=True).env if query.env else {}
     pools: list[tuple[dict[Dim, Array], int]] = []
     weights = np.zeros(0)
     while not len(weights) or (
         weights.sum() < count * max(weights.max(), 1e-300) and len(pools) < _MOST_POOLS + count // _POOL
     ):
         size = min(_POOL, count * 4 ** len(pools))
-        env = {**POOLED, **given, Axis.SEED: Array((Axis.ROW,), rng.integers(2**63, size=size, dtype=np.uint64))}
-        values, factors = play(problem, env, plan(problem, env, True), rare=0.25 * (len(pools) > 2))
-        terms = [*factors.values(), *(p.probability(values) for p in problem.potentials if p.node in given)]
-        terms += [same(outcome.unmerged.types.value(name).select(values), query.env[name]) for name in query.quantities]
-        weight = np.ones(size)
-        for term in terms:
-            weight *= term.on((Axis.ROW,))
+        seeds = Array((Axis.ROW,), rng.integers(2**63, size=size, dtype=np.uint64))
+        env = {**POOLED, **given, **tuned, Axis.SEED: seeds}
+        values, found, _ = weighted_draws(problem, env, rare=RARE * bool(tuned or len(pools) > 2))
+        weight = found.by_row(size)
+        for name in query.quantities:
+            weight = weight * same(outcome.unmerged.types.value(name).select(values), query.env[name]).by_row(size)
         fit = np.flatnonzero(weight)
         pools.append((part(values, Axis.ROW, fit), len(fit)))
         weights = np.concatenate([weights, weight[fit]])
@@ -55,7 +56,7 @@ def simulate(outcome: Outcome, query: Query, count: int, nodes: Dims | None = No
             query.check_possible(Array((Axis.ROW,), weights))
     picks = np.searchsorted(np.cumsum(weights)[:-1], (np.arange(count) + rng.random()) * weights.sum() / count)
     picks, lengths = rng.permutation(picks), [length for _, length in pools]
-    names = [name for name in pools[0][0] if name not in (Axis.SEED, Axis.REPLICATE)]
+    names = [name for name in pools[0][0] if name == Axis.TYPE or not isinstance(name, Axis)]
     return {
         name: concatenate([pool[name] for pool, _ in pools], Axis.ROW, lengths).at(Axis.ROW, picks) for name in names
     }

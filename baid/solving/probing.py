@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from baid.model.errors import ModelError
 from baid.model.nodes import ATTACKER
 from baid.solving.chances import CompiledChance
 from baid.solving.compiled import Compiled, Shared, seed_of
@@ -16,10 +17,12 @@ from baid.solving.grids import Results
 from baid.solving.laws import Point, Unsure
 from baid.solving.types import Sources, Types
 from reductions import noise
-from reductions.arrays import Array, Axis, Dim, Env
+from reductions.arrays import Array, Axis, Dim, Env, boxed
 from reductions.potentials import Potential
 
 _TYPES, _PLAYS = 256, 512
+# Of the normal scores in remote plays: half are spread wide, and the others lie high or low together.
+_SHIFTS, _SPREADS = np.resize([0, 0, 2, -2], _PLAYS), np.resize([3.5, 3.5, 1.5, 1.5], _PLAYS)
 _MOST_BINS = 64
 _MOST_VALUES = 256  # a number that is computed from finite parents and takes more values is not summed over
 
@@ -41,12 +44,12 @@ class Probe:
     def __init__(self, shared: Shared, sources: Sources, agents: Sequence[str]) -> None:
         self.shared, self.types = shared, _Trial(sources, 0, 0, _TYPES)
         self.potentials: dict[str, list[Potential]] = {agent: [] for agent in agents}
-        self._plays: dict[str, dict[Dim, Array]] = {
-            view: {Axis.TYPE: Array((Axis.ROW,), np.arange(_PLAYS) % _TYPES)} for view in self.potentials
-        }
+        self._plays: dict[tuple[str, bool], dict[Dim, Array]] = {}
 
-    def plays(self, view: str) -> dict[Dim, Array]:
-        env = self._plays[view]
+    def plays(self, view: str, remote: bool = False) -> dict[Dim, Array]:
+        """With `remote`, the draws reach far into all the tails, where a rule may fail without harm."""
+        env = self._plays.setdefault((view, remote), {Axis.TYPE: Array((Axis.ROW,), np.arange(_PLAYS) % _TYPES)})
+        env |= {Axis.FAULTS: boxed([])} if remote else {}
         for potential in self.potentials[view]:
             if potential.node not in env:
                 env[potential.node] = self._draw(potential, env)
@@ -55,7 +58,16 @@ class Probe:
     @staticmethod
     def _draw(potential: Potential, env: Env) -> Array:
         seeds = noise.mix(np.array(noise.key(potential.node)), np.arange(_PLAYS))
-        return potential.draw(env, lambda i: Array((Axis.ROW,), noise.uniform(seeds, i)), 1.0)[0]
+
+        def uniform(stream: int) -> Array:
+            numbers = noise.uniform(seeds, stream)
+            if Axis.FAULTS in env and not potential.listed:
+                from scipy.special import ndtr, ndtri
+
+                numbers = ndtr(np.clip(_SHIFTS + _SPREADS * ndtri(numbers), -8, 8))
+            return Array((Axis.ROW,), numbers)
+
+        return potential.draw(env, uniform, 1.0)[0]
 
     def draws(self, event: Event, view: str) -> np.ndarray:
         """What a rule for a decision gives in the plays."""
@@ -65,8 +77,10 @@ class Probe:
         """Where to try a rule: everywhere, if that is few enough places."""
         if rule.tabulable:
             return {}
-        seed = Seed(seed_of(rule.node), rule.streams)
-        return {**self.plays(view), **({seed.node: self._draw(seed, {})} if rule.streams else {})}
+        return {**self.plays(view), **self._seed(rule, {})}
+
+    def _seed(self, rule: Compiled, env: Env) -> Env:
+        return {seed_of(rule.node): self._draw(Seed(seed_of(rule.node), rule.streams), env)} if rule.streams else {}
 
     def results(self, rule: CompiledChance, view: str, env: Env | None = None) -> Results:
         results = rule.call(self.env(rule, view) if env is None else env, self.types)
@@ -74,6 +88,18 @@ class Probe:
         rule.unsure = any(isinstance(law, Unsure) for _, law in results.pieces)
         rule.draw_cost = 0.0 if rule.certain else max(law.cost for _, law in results.pieces[:64])
         return results
+
+    def remote(self, rule: CompiledChance, view: str, results: Results) -> Results | None:
+        """What the rule gives far in the tails, if that could show a state or a distribution that `results` lack."""
+        if rule.tabulable or any(len(law.states() or range(_PLAYS)) > _MOST_VALUES for _, law in results.pieces[:1]):
+            return None
+        try:
+            env = self.plays(view, remote=True)
+            found = rule.call({**env, **self._seed(rule, env)}, self.types)
+        except ModelError:
+            return None
+        rule.certain &= all(isinstance(law, Point) for _, law in found.pieces)
+        return found
 
     def trial(self, rule: CompiledChance) -> Results:
         """For an uncertain quantity, whose simulator needs numbers for each type."""

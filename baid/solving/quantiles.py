@@ -1,12 +1,14 @@
 """Quantile functions made fast by a spline, since SciPy's take about a microsecond a point for beta and gamma."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 WORTH_A_TABLE = 2048  # points
 _CELLS = 256
-_REACH = 21.6  # in log odds, just past the most extreme uniform number that is ever drawn
+_REACH = 21.6  # in log odds, just past the most extreme uniform number of a plain draw
+_LEAST = 1.01 / (1 + math.exp(_REACH))
 _TOLERANCE = 1e-4  # the worst error that is accepted, as a shift of the log odds
 
 Quantile = Callable[[np.ndarray], np.ndarray]
@@ -29,6 +31,11 @@ def tabulated(quantile: Quantile) -> Quantile:
     cubic, square, linear, constant = np.ascontiguousarray(CubicSpline(steps, values).c)
 
     def looked_up(u: np.ndarray) -> np.ndarray:
+        if u.min() < _LEAST or u.max() > 1 - _LEAST:
+            far = (u < _LEAST) | (u > 1 - _LEAST)
+            found = looked_up(np.where(far, 0.5, u))
+            found[far] = quantile(u[far])
+            return found
         at = np.log(u / (1 - u))
         at += _REACH
         at *= 1 / width

@@ -12,6 +12,7 @@ from baid.solving.doubts import shortfall
 from baid.solving.game import Game
 from baid.solving.outcome import Outcome
 from baid.solving.outline import Outline
+from baid.solving.queries import check_settles
 from baid.solving.solver import Solver, check_cost
 from baid.solving.types import Types
 from reductions import workers
@@ -65,7 +66,7 @@ def solve(
         kept = "This diagram needs all its types in memory at once. " * (outline.batching.live or outline.waits)
         raise LimitError(f"{kept}Use at most {outline.most_types:,.0f} types{', or more memory=' * bool(kept)}.")
     if game.listed_types:
-        return attempt(solver, outline, game.listed_types, past)
+        return _checked(attempt(solver, outline, game.listed_types, past))
     most = min(_MOST_TYPES, outline.most_types)
     while True:
         try:
@@ -77,8 +78,13 @@ def solve(
             continue
         spare = min(most, (_LAST_COST - outcome.effort) / max(outline.cost, 1)) / count
         if types or spare < 2 or (growth := shortfall(outcome)) == 1:
-            return outcome
+            return _checked(outcome)
         count *= min(growth, 2 ** int(math.log2(spare)))
+
+
+def _checked(outcome: Outcome) -> Outcome:
+    check_settles(outcome)
+    return outcome
 
 
 def attempt(solver: Solver, outline: Outline, types: Types, past: Types | None = None) -> Outcome:

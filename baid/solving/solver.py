@@ -15,7 +15,8 @@ from baid.solving.types import Types
 from reductions import noise, policy
 from reductions.arrays import Axis, Dim, Dims
 from reductions.choosing import Choice
-from reductions.estimates import GROUPS, expectation
+from reductions.estimates import GROUPS
+from reductions.folding import expectation
 from reductions.past import Past
 from reductions.planning import Problem
 from reductions.potentials import Certain, Factor, Potential, Table
@@ -73,11 +74,13 @@ class Solver:
 
     def view(self, world: World, release: Mapping[Dim, int], seed: int = 0) -> View:
         """A decision that `world` lacks is taken at random until its policy is installed."""
-        groups = 1 if Axis.TYPE in world.roots else GROUPS
+        groups = (
+            1 if Axis.TYPE in world.roots and not self.game.listed_types else GROUPS
+        )  # a sample averages its errors
         fold = None if self.method == "aps" or world.whole else partial(self.fold, groups=groups)
         potentials = self.game.uniform | {potential.node: potential for potential in world.potentials}
         long = len(self.game.structure.decisions) > _LONG
-        roots = world.roots if groups == 1 else (Axis.REPLICATE,)
+        roots = (*world.roots, Axis.REPLICATE)
         settings = {"sampled": world.sampled, "long": long, "patient": self.method != "auto"}
         return View(world.sizes, potentials.values(), world.utilities, roots, release, fold, **settings)
 

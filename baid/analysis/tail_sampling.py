@@ -1,0 +1,95 @@
+"""Weighted draws of a number, which reach as far into both of its tails as a risk profile must."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from baid.analysis.outcomes import Outcomes
+from reductions import noise, room
+from reductions.arrays import Array, Axis, Dim, Env, apply, part
+from reductions.estimates import GROUPS, REPLICATES
+from reductions.evaluation import draws, weighted_draws
+from reductions.pilot import tune
+from reductions.planning import Problem, plan
+from reductions.potentials import Factor, scope
+from reductions.workers import share
+
+_TAIL = "tail", None  # the key of the thresholds in an environment, which no node has
+_DECADES = 10.0 ** -np.arange(1, 7.1, 0.5)  # the tail probabilities that a profile resolves
+_SCOUTS, _MOST_SCOUTINGS = 2**12, 4  # draws that place the thresholds, and how often those may move further out
+_FEWEST = 2**12  # draws
+
+Tails = Sequence[tuple[int, float]]  # each is a sign, which is 1 for an upper tail, and a threshold
+
+
+class _Beyond(Factor):
+    """Whether a number lies past each threshold, or by how much. A pilot tuned to these gives each tail its draws."""
+
+    def __init__(self, number: Factor) -> None:
+        self.number, self.parents, self.cost = number, scope(number.parents, (_TAIL,)), 2.0
+
+    def at(self, env: Env) -> Array:
+        def beyond(x: np.ndarray, sign: np.ndarray, threshold: np.ndarray, excess: np.ndarray) -> np.ndarray:
+            past = np.maximum(sign * (x - threshold), 0)
+            return np.where(excess, past, past > 0)
+
+        return apply(beyond, self.number.at(env), *(env[_TAIL].at(Axis.ITEM, i) for i in range(3)))
+
+
+class Sampler:
+    """Draws the one utility of a problem, given `env`. `affordable` is how many draws `work` pays for."""
+
+    def __init__(self, problem: Problem, env: Env, seed: int, work: float) -> None:
+        self.problem, self.env, self.seed = problem, env, seed
+        self._beyond = replace(problem, utilities=(_Beyond(problem.utilities[0]),), keep=(*problem.keep, _TAIL))
+        planned = plan(problem, {**env, **draws(0, GROUPS, 64)}, True)
+        self._cost = planned.cost / (GROUPS * 64)
+        self.affordable = max(_FEWEST, work / self._cost)
+        self._slice = max(1, 16 * room.for_slice() // max(planned.peak, planned.held // 8, GROUPS * 64))
+        self._most = room.for_store() // 16
+
+    def tuned(self, count: int, chances: Tails = (), excesses: Tails = (), settles: bool = False) -> Env:
+        """A proposal for the probabilities of some tails, and for the mean excess in others."""
+        rows = [*((*tail, 0) for tail in chances), *((*tail, 1) for tail in excesses)] or [(0, 0.0, 0)]
+        env = {**self.env, _TAIL: Array((Axis.OPTION, Axis.ITEM), rows)}
+        return tune(self._beyond, env, count, True, self._cost * count, options=None, settles=settles).env
+
+    def scouted(self, count: int) -> Env:
+        """A proposal for both tails. Each sample shows where the thresholds of the next should lie."""
+        proposal: Env = self.tuned(count) if self.env else {}
+        tails: Tails = []
+        for _ in range(_MOST_SCOUTINGS):
+            scouts = self.draw(proposal, min(_SCOUTS, count // 4), "scout")
+            if not scouts.weights[0].any() or (tails and all(_reached(scouts, tails, sign) for sign in (-1, 1))):
+                break
+            tails = sorted({(sign, scouts.edge(chance, sign)) for sign in (-1, 1) for chance in _DECADES})
+            # The mean of a tail may lie further out than any of its thresholds.
+            excesses = [(sign, scouts.edge(chance, sign)) for sign in (-1, 1) for chance in (0.5, _DECADES[-3])]
+            proposal = self.tuned(count, tails, excesses)
+        return proposal
+
+    def draw(self, proposal: Env, count: int, label: str) -> Outcomes:
+        """About `count` draws, which are independent of those with another `label`."""
+        count = 2 ** int(math.log2(max(GROUPS, min(count, self._most)) / GROUPS))
+        env = {**self.env, **proposal, **draws(noise.key(self.seed, label), GROUPS, count)}
+        step = min(count, 2 ** int(math.log2(self._slice)))
+        shape: dict[Dim, int] = {Axis.GROUP: GROUPS, Axis.DRAW: step}
+
+        def piece(start: int) -> list[np.ndarray]:
+            _, weights, values = weighted_draws(self.problem, part(env, Axis.DRAW, slice(start, start + step)))
+            if Axis.REPLICATE not in weights.dims:
+                return [values.filled(shape), weights.filled(shape)]
+            rows, own = weights.filled({Axis.REPLICATE: REPLICATES, **shape}), np.arange(GROUPS)
+            return [values.filled(shape), rows[0].copy(), rows[1 + own, own], *rows[1 + GROUPS :].copy()]
+
+        pieces = share(piece, range(0, count, step), self._cost * GROUPS * count, local=True)
+        values, *weights = (np.hstack(arrays) for arrays in zip(*pieces))
+        return Outcomes(values, weights)
+
+
+def _reached(scouts: Outcomes, tails: Tails, sign: int) -> bool:
+    """Whether next to nothing lies beyond the furthest of the thresholds that these draws were tuned to."""
+    furthest = max(side * threshold for side, threshold in tails if side == sign)
+    return scouts.beyond(sign * furthest, sign) < 10 * _DECADES[-1]

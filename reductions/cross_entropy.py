@@ -1,0 +1,113 @@
+"""The cross-entropy method (Rubinstein, 1997): move a component of the proposal to where an expectation lies.
+
+A component is a histogram for each coordinate. Each step weighs its draws by the target over their density, tempered
+so that many of them count, and takes their weighted histograms. Those are noisy, so each is shrunk towards what it
+would be if its coordinate played no part, or if it played the same part as the others.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from reductions.proposal import BINS, PRIOR, SCORES, STEP, log_ratios, within
+
+_MOST_STEPS = 48
+_FEW_HITS, _ENOUGH = 12, 200  # draws that count
+_KEPT = 0.2  # the share of the hits that still count after tempering
+
+
+class Component(NamedTuple):
+    """`histograms` (coordinate, bin) cover a region that carries `mass`, as a share of a signal's mean size."""
+
+    histograms: np.ndarray
+    mass: float
+
+
+# For bins and points (coordinate, draw) and the log of their density over the prior's, gives the target over the prior.
+Target = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+
+def draw(histograms: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The bins and the uniform numbers (coordinate, draw) of a Latin hypercube sample from a component."""
+    rows = np.arange(len(histograms))[:, None]
+    stairs = (histograms.cumsum(1) / histograms.sum(1, keepdims=True) + rows).ravel()
+    strata = (np.arange(count) + rng.uniform(0.01, 0.99, (len(rows), 1))) / count
+    bins = rng.permuted(np.searchsorted(stairs, rows + strata) - BINS * rows, axis=1)
+    return bins, within(bins, rng.random(bins.shape))
+
+
+def fit(
+    target: Target,
+    histograms: np.ndarray,
+    bins: np.ndarray,
+    heights: np.ndarray,
+    count: int,
+    affordable: Callable[[], bool],
+) -> Component | None:
+    """From draws of a first component with the target's `heights` there, by steps of `count` draws.
+
+    Gives None if the target is lost.
+    """
+    rng, finished, allowed = np.random.default_rng(bins.shape), 0, histograms > 0
+    for _ in range(_MOST_STEPS):
+        hits = np.flatnonzero(heights)
+        if not len(hits):
+            return None
+        logs = np.log(heights[hits]) - log_ratios(histograms, bins[:, hits])
+        mass, power = float(np.exp(np.minimum(logs, 600)).sum() / len(heights)), _power(logs)
+        finished += power == 1
+        histograms = _refitted(histograms, bins[:, hits], power * logs, power) * allowed
+        histograms /= histograms.sum(1, keepdims=True)
+        if finished == 2 or not affordable():
+            break
+        bins, points = draw(histograms, count, rng)
+        heights = target(bins, points, log_ratios(histograms, bins))
+    return Component(histograms, mass)
+
+
+def _normalised(logs: np.ndarray) -> np.ndarray:
+    weights = np.exp(logs - logs.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def _power(logs: np.ndarray) -> float:
+    """The highest power of the weights, up to 1, that leaves their effective sample size large enough."""
+    if len(logs) < _FEW_HITS:
+        return 0.0
+    powers = 2.0 ** -np.arange(0, 12, 0.25)
+    effective = 1 / (_normalised(powers[:, None] * logs) ** 2).sum(1)
+    least = min(_ENOUGH, max(_KEPT * len(logs), min(0.8 * len(logs), 4 * _FEW_HITS)))
+    return float(powers[effective >= least].max(initial=0))
+
+
+@cache
+def _kernel(width: float) -> np.ndarray:
+    """Smooths a histogram by a normal of `width` bins."""
+    return _normalised(-0.5 * ((SCORES[:, None] - SCORES) / (STEP * width)) ** 2)
+
+
+def _refitted(histograms: np.ndarray, bins: np.ndarray, logs: np.ndarray, power: float) -> np.ndarray:
+    weights, (width, hits) = _normalised(logs), bins.shape
+    places = bins + BINS * np.arange(width)[:, None]
+    seen = np.bincount(places.ravel(), np.tile(weights, width), width * BINS).reshape(width, BINS)
+    if hits < _FEW_HITS:
+        return (histograms + seen @ _kernel(3.0)) / 2
+    effective, smooth = 1 / (weights @ weights), _kernel(1.0)
+    idle = histograms ** (1 - power) * PRIOR**power
+    idle /= idle.sum(1, keepdims=True)
+    alike = idle * (seen.sum(0) @ smooth) / (idle.sum(0) @ smooth + 1e-300)
+    alike /= alike.sum(1, keepdims=True)
+
+    def misfit(guess: np.ndarray) -> np.ndarray:
+        """Chi-squared of each smoothed histogram, over the value that noise alone would give."""
+        found, due = seen @ smooth, guess @ smooth
+        noise = np.minimum(smooth[BINS // 2] @ smooth[BINS // 2], effective * due).sum(1, keepdims=True)
+        return 2 * effective * ((found - due) ** 2 / (found + due + 1e-300)).sum(1, keepdims=True) / noise
+
+    apart, pooled = misfit(idle), misfit(alike)
+    shared = pooled < apart - 0.5
+    trust = np.clip(1 - 2.2 / np.maximum(np.where(shared, pooled, apart), 1e-9), 0, 1)
+    own = seen @ (0.9 * _kernel(0.6 if effective > _ENOUGH / 2 else 1.0) + 0.1 * _kernel(2.0))
+    return trust * own + (1 - trust) * np.where(shared, alike, idle)

@@ -2,7 +2,7 @@
 
 A component is a histogram for each coordinate. Each step weighs its draws by the target over their density, tempered
 so that many of them count, and takes their weighted histograms. Those are noisy, so each is shrunk towards what it
-would be if its coordinate played no part, or if it played the same part as the others.
+would be if its coordinate played no part, played the same part as the others, or were only shifted.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,9 @@ import numpy as np
 from reductions.proposal import BINS, PRIOR, SCORES, STEP, log_ratios, within
 
 _MOST_STEPS = 48
-_FEW_HITS, _ENOUGH = 12, 200  # draws that count
+_FEW_HITS, _ENOUGH = 12, 100  # draws that count
+# Added to the misfit of each guess at a histogram: that it is idle, like the others, or only shifted.
+_PENALTIES = np.array([0, 0.3, 0.7])[:, None, None]
 _KEPT = 0.2  # the share of the hits that still count after tempering
 
 
@@ -78,7 +80,7 @@ def _power(logs: np.ndarray) -> float:
         return 0.0
     powers = 2.0 ** -np.arange(0, 12, 0.25)
     effective = 1 / (_normalised(powers[:, None] * logs) ** 2).sum(1)
-    least = min(_ENOUGH, max(_KEPT * len(logs), min(0.8 * len(logs), 4 * _FEW_HITS)))
+    least = max(_KEPT * len(logs), min(0.8 * len(logs), 4 * _FEW_HITS))
     return float(powers[effective >= least].max(initial=0))
 
 
@@ -106,8 +108,12 @@ def _refitted(histograms: np.ndarray, bins: np.ndarray, logs: np.ndarray, power:
         noise = np.minimum(smooth[BINS // 2] @ smooth[BINS // 2], effective * due).sum(1, keepdims=True)
         return 2 * effective * ((found - due) ** 2 / (found + due + 1e-300)).sum(1, keepdims=True) / noise
 
-    apart, pooled = misfit(idle), misfit(alike)
-    shared = pooled < apart - 0.5
-    trust = np.clip(1 - 2.2 / np.maximum(np.where(shared, pooled, apart), 1e-9), 0, 1)
-    own = seen @ (0.9 * _kernel(0.6 if effective > _ENOUGH / 2 else 1.0) + 0.1 * _kernel(2.0))
-    return trust * own + (1 - trust) * np.where(shared, alike, idle)
+    moved = (seen @ SCORES - idle @ SCORES)[:, None]
+    shifted = _normalised(np.log(idle + 1e-300) + moved * SCORES / np.cov(SCORES, aweights=idle.mean(0), ddof=0))
+    guesses = np.array([idle, alike, shifted])
+    misfits = np.array([misfit(guess) for guess in guesses])
+    best = (misfits + _PENALTIES).argmin(0)[None]
+    guess, least = (np.take_along_axis(array, best, 0)[0] for array in (guesses, misfits))
+    trust = np.clip(1 - 2.2 / np.maximum(least, 1e-9), 0, 1)
+    own = seen @ (0.9 * _kernel(0.6 if effective > _ENOUGH else 1.0) + 0.1 * _kernel(2.0))
+    return trust * own + (1 - trust) * guess

@@ -15,6 +15,10 @@ from reductions.arrays import Array, Dim, apply
 HUGE = 1e150  # the size past which squares overflow.
 
 
+class ProblemError(ValueError):
+    """The fault lies in the problem that was posed, and not in the code that solves it."""
+
+
 class Fault(NamedTuple):
     """`cells` marks where a rule failed, and `error` speaks of the first of them."""
 

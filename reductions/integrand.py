@@ -27,20 +27,24 @@ class Integrand:
 
     The signals are each cell's utility, the differences between neighbouring `options`, and each cell's mass. A cell
     is one entry of the result, such as one option of one type in one situation. Cells are thinned out at random
-    until a point costs no more than `affordable` multiplications.
+    until so many `points` cost no more than `budget` multiplications.
     """
 
     def __init__(
-        self, problem: Problem, env: Env, draw_all: bool, options: Dim, mask: Mask | None, affordable: float
+        self, problem: Problem, env: Env, draw_all: bool, options: Dim, mask: Mask | None, budget: float, points: int
     ) -> None:
         self.problem, self.draw_all, self.spent = problem, draw_all, 0.0
         self.env = {**env, **POOLED, **({} if draw_all else first_types(problem, _TYPES))}
         self.shape = self._shape(options)
-        while (planned := self._plan()) and self._too_large(planned, affordable):
+        while (planned := self._plan()) and self._too_large(planned, budget / points):
             self._thin(max(self.shape, key=self.shape.__getitem__))
             self.shape = self._shape(options)
         self.owners, self.blocks, self.cost = coordinates(problem, planned), planned.blocks, self._cost(planned)
         self.cells = math.prod(self.shape.values())
+        # Numbers of points: that memory has room for, that the budget pays for, and for one step of a fit.
+        self.room = room.cells(16) // (len(self.owners) + 8 * self.cells)
+        self.spare = min(budget / self.cost, self.room)
+        self.count = int(np.clip(min(16 * self.spare, self.room), 256, max(2048, 64 * len(self.owners))))
         self._options = self.shape.get(options, 1)
         self._mask = mask and mask(self.env)
         self._usual: tuple[np.ndarray, np.ndarray] | None = None

@@ -7,6 +7,7 @@ from typing import NoReturn
 import numpy as np
 
 from reductions.arrays import Array, Axis, Dim, Dims, Env, Span, apply, position
+from reductions.faults import ProblemError
 
 TREMBLE = 1e-30  # far below rounding error, so it shows only where nothing else has any probability
 
@@ -103,7 +104,7 @@ class Potential:
 
     def error(self, message: str) -> Exception:
         """The error to raise for a fault of the model that lies in this node."""
-        return ValueError(message)
+        return ProblemError(message)
 
     def draw(self, env: Env, uniform: Uniform, rare: float) -> tuple[Array, Array | None]:
         """A value, and its importance weight unless that is 1. Rare states get the share `rare` of the draws."""

@@ -132,7 +132,9 @@ def tail(rng):
     for name in names:
         game.chance(name, stats.lognorm(spread / len(names) ** 0.5))
     game.chance("hit", stats.bernoulli(chance))
-    game.derived("loss", baid.Rule(lambda hit, *factors: hit * unit * np.exp(sum(map(np.log, factors))), ["hit", *names]))
+    game.derived(
+        "loss", baid.Rule(lambda hit, *factors: hit * unit * np.exp(sum(map(np.log, factors))), ["hit", *names])
+    )
     game.defender.utility(lambda loss: -loss)
     rest = decades(rng, 1e-6, chance / 2)
     score = stats.norm.isf(rest / chance)
@@ -156,7 +158,11 @@ def normal(game, rng):
 
 
 def poisson(game, rng):
-    shape, exposure, names = decades(rng, 1, 30), decades(rng, 0.3, 1e4), [f"count{i}" for i in range(rng.integers(1, 6))]
+    shape, exposure, names = (
+        decades(rng, 1, 30),
+        decades(rng, 0.3, 1e4),
+        [f"count{i}" for i in range(rng.integers(1, 6))],
+    )
     game.chance("state", prior := stats.gamma(shape))
     for name in names:
         game.chance(name, lambda state: stats.poisson(state * exposure))

@@ -115,7 +115,9 @@ class Distribution:
         query.terms = terms
         return query
 
-    def _settled(self, read: Callable[[Outcomes], Figure], scale: float, chances: Tails, excesses: Tails = ()) -> Estimate:
+    def _settled(
+        self, read: Callable[[Outcomes], Figure], scale: float, chances: Tails, excesses: Tails = ()
+    ) -> Estimate:
         """A measure that rests on some tails. Its error is judged against its size, or `scale` if that is more."""
         found, sampler = read(self._outcomes), self._sampler
         roughness = found.noise / (_PRECISION * max(abs(found.estimate.value), scale, 1e-300))
@@ -142,7 +144,9 @@ class Distribution:
         """The probability of a value above `threshold`."""
         if not isinstance(threshold, Real) or math.isnan(threshold):
             raise ValueError(f"threshold must be a number, not {threshold!r}.")
-        value, stderr = self._settled(lambda outcomes: outcomes.mean(outcomes.values > threshold), _RAREST, [(1, threshold)])
+        value, stderr = self._settled(
+            lambda outcomes: outcomes.mean(outcomes.values > threshold), _RAREST, [(1, threshold)]
+        )
         return Estimate(value, stderr or self._outcomes.unseen(1 if value < 0.5 else -1))
 
     def inverse(self, level: float) -> float:
@@ -152,7 +156,9 @@ class Distribution:
     def quantile(self, level: float) -> Estimate:
         """The least value that is not exceeded with probability `level`."""
         chance, sign = _tail(_checked(level))
-        return self._settled(lambda outcomes: outcomes.quantile(chance, sign), self._scale, [(sign, self.inverse(level))])
+        return self._settled(
+            lambda outcomes: outcomes.quantile(chance, sign), self._scale, [(sign, self.inverse(level))]
+        )
 
     def cvar(self, level: float = 0.95, tail: str | None = None) -> Estimate:
         """The mean of the worst `1 - level` of outcomes, which lie in the "upper" or the "lower" `tail`."""

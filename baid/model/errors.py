@@ -3,8 +3,10 @@
 import difflib
 from collections.abc import Collection, Iterable, Mapping
 
+from reductions.faults import ProblemError
 
-class ModelError(ValueError):
+
+class ModelError(ProblemError):
     """The model is faulty. The message names the node, the values at fault and the remedy.
 
     `where` is the file and line at which the user stated the faulty node, if one node is to blame.

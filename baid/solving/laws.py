@@ -18,6 +18,8 @@ from reductions.proposal import TINY
 _MOST_SUPPORT = 2048  # a discrete distribution with more values is drawn, not summed
 ATOM = 1e30  # the density of a value that has a probability of its own, beside values that have none
 _ROUNDING = 1e-13  # the share by which a count plus its `loc` may miss the value that it stands for
+# SciPy searches for each of their quantiles on its own, which takes ten times as long.
+_COUNTS = {"poisson": "poisson", "binom": "binomial", "nbinom": "negative_binomial"}
 
 
 class Law:
@@ -257,9 +259,13 @@ class Frozen(Scipy):
         return table
 
     def _exact(self, u: np.ndarray) -> Any:
+        shapes = [self.given[shape] for shape in self.shapes]
+        if self.name in _COUNTS and not np.isnan(self.family.support(*shapes)[0]).any():
+            from baid.solving.inversions import QUANTILES
+
+            return self.loc + QUANTILES[_COUNTS[self.name]](u, *shapes)
         if self.discrete:
             return self.distribution.ppf(u)
-        shapes = [self.given[shape] for shape in self.shapes]
         found = np.array(self.family.ppf(np.abs(u), *shapes))
         if u.min() < 0:
             far, *parts = np.broadcast_arrays(u < 0, -u, *shapes)

@@ -64,7 +64,7 @@ def blocks_of(
     fixed: Collection[Dim],
     sizes: Mapping[Dim, int],
 ) -> tuple[Block, ...]:
-    """`observed` nodes have values, and the other `fixed` ones are axes of the result. `drawn` ones cannot be summed."""
+    """`observed` nodes have values, other `fixed` ones are axes of the result, and `drawn` ones cannot be summed."""
     readings = [p for p in potentials if p.stated and p.node in observed and any(dim in drawn for dim in p.parents)]
     if not readings:
         return ()

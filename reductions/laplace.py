@@ -232,7 +232,7 @@ def _merge(
 ) -> None:
     """Give up each climb that has come within a standard deviation of a higher one, by the measure of both."""
     alive = (climbing | settled) & np.isfinite(masses)
-    rows = np.flatnonzero((alive.sum(0) > 1))
+    rows = np.flatnonzero(alive.sum(0) > 1)
     alive, root, point, height = alive[:, rows], roots[:, rows], points[:, rows], heights[:, rows]
     apart = (point[None] - point[:, None]).transpose(0, 2, 3, 1)  # (start, row, coordinate, other)
     distances = ((np.linalg.solve(root, apart) if root.shape[2] > 1 else apart / root) ** 2).sum(2).swapaxes(1, 2)

@@ -88,7 +88,7 @@ def tune(
 
 
 class _Probe(NamedTuple):
-    """The first points (coordinate, point): the ladder, and then those of each explorer, of which the first is plain."""
+    """The first points (coordinate, point): the ladder's, and then each explorer's, of which the first is plain."""
 
     points: np.ndarray
     plain: np.ndarray

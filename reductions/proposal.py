@@ -28,14 +28,14 @@ def within(bins: np.ndarray, fractions: np.ndarray | float) -> np.ndarray:
 
 
 def log_ratios(histograms: np.ndarray, bins: np.ndarray) -> np.ndarray:
-    """The log of a component's density over the prior's, for histograms (coordinate, bin) at bins (coordinate, draw)."""
+    """The log of a component's density over the prior's: histograms (coordinate, bin) at bins (coordinate, draw)."""
     with np.errstate(divide="ignore"):
         return np.take_along_axis(np.log(histograms / PRIOR), bins, 1).sum(0)
 
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """`histograms` (component, coordinate, bin) are for the stretched `coordinates`. The first component is the prior."""
+    """`histograms` (component, coordinate, bin) are for the stretched `coordinates`. Component 0 is the prior."""
 
     coordinates: np.ndarray
     histograms: np.ndarray

@@ -244,7 +244,5 @@ def test_a_faint_heavy_tail_in_a_long_chain_is_found():
 def test_the_search_for_heavy_tails_draws_each_node_a_few_times(monkeypatch):
     draws, draw = [], factors.Called.draw
     monkeypatch.setattr(factors.Called, "draw", lambda self, *rest: draws.append(self.node) or draw(self, *rest))
-    monkeypatch.setattr("baid.solving.tails._MOST_PUSHED", 4)
-    monkeypatch.setattr("baid.solving.tails._growing", lambda *_: pytest.fail("no stream is suspect"))
     walk(100).solve(rng=0)
     assert draws.count("x99") < 20

@@ -26,6 +26,7 @@ class Law:
     """A distribution. `parameters` pin it down, so that two calls of a rule can be compared."""
 
     parameters: Mapping[Hashable, Any]
+    discrete = True
     loc: Any = 0  # what SciPy adds to a discrete distribution's counts
 
     @property
@@ -65,9 +66,9 @@ class Law:
         if not np.isneginf(found).any():
             return found
         low, high = (self.quantile(np.array(share)) for share in (0.16, 0.84))
-        spread = np.where(high > low, (high - low) / 2, 0.5)
+        spread = np.where(high > low, (high - low) / 2, 1.0)
         normal = -0.5 * ((x - (low + high) / 2) / spread) ** 2 - np.log(2.5 * spread)
-        return np.where(np.isneginf(found), normal, found)
+        return np.where(np.isneginf(found), normal + self.discrete * math.log(ATOM), found)
 
     def mean(self) -> Any:
         raise NotImplementedError

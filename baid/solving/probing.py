@@ -91,7 +91,8 @@ class Probe:
 
     def remote(self, rule: CompiledChance, view: str, results: Results) -> Results | None:
         """What the rule gives far in the tails, if that could show a state or a distribution that `results` lack."""
-        if rule.tabulable or any(len(law.states() or range(_PLAYS)) > _MOST_VALUES for _, law in results.pieces[:1]):
+        states = results.pieces[0][1].states() if results.pieces and not rule.tabulable else None
+        if not states or (rule.certain and len(states) > _MOST_VALUES):
             return None
         try:
             env = self.plays(view, remote=True)

@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reductions.proposal import BINS, PRIOR, SCORES, STEP, log_ratios, within
+from reductions.bins import BINS, PRIOR, SCORES, STEP, within
+from reductions.gates import Gates, masked
+from reductions.proposal import log_ratios
 
 _MOST_STEPS = 48
 _FEW_HITS, _ENOUGH = 12, 100  # draws that count
@@ -31,12 +33,19 @@ class Component(NamedTuple):
 Target = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
-def draw(histograms: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The bins and the uniform numbers (coordinate, draw) of a Latin hypercube sample from a component."""
+def _bins(histograms: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     rows = np.arange(len(histograms))[:, None]
     stairs = (histograms.cumsum(1) / histograms.sum(1, keepdims=True) + rows).ravel()
     strata = (np.arange(count) + rng.uniform(0.01, 0.99, (len(rows), 1))) / count
-    bins = rng.permuted(np.searchsorted(stairs, rows + strata) - BINS * rows, axis=1)
+    return rng.permuted(np.searchsorted(stairs, rows + strata) - BINS * rows, axis=1)
+
+
+def draw(histograms: np.ndarray, count: int, rng: np.random.Generator, gates: Gates) -> tuple[np.ndarray, np.ndarray]:
+    """The bins and the uniform numbers (coordinate, draw) of a Latin hypercube sample from a component."""
+    bins = _bins(histograms, count, rng)
+    for i, own in gates.items():
+        opened = np.all([gate.bins[bins[gate.coordinate]] for gate in own], 0)
+        bins[i] = np.where(opened, bins[i], _bins(PRIOR[None], count, rng)[0])
     return bins, within(bins, rng.random(bins.shape))
 
 
@@ -46,6 +55,7 @@ def fit(
     bins: np.ndarray,
     heights: np.ndarray,
     count: int,
+    gates: Gates,
     affordable: Callable[[], bool],
 ) -> Component | None:
     """From draws of a first component with the target's `heights` there, by steps of `count` draws.
@@ -53,19 +63,21 @@ def fit(
     Gives None if the target is lost.
     """
     rng, finished, allowed = np.random.default_rng(bins.shape), 0, histograms > 0
+    ratios = log_ratios(histograms, masked(bins, gates))  # what lies behind a shut gate plays no part in the target
+    kinds = np.isin(np.arange(len(histograms)), list(gates))
     for _ in range(_MOST_STEPS):
         hits = np.flatnonzero(heights)
         if not len(hits):
             return None
-        logs = np.log(heights[hits]) - log_ratios(histograms, bins[:, hits])
+        logs = np.log(heights[hits]) - ratios[hits]
         mass, power = float(np.exp(np.minimum(logs, 600)).sum() / len(heights)), _power(logs)
         finished += power == 1
-        histograms = _refitted(histograms, bins[:, hits], power * logs, power) * allowed
+        histograms = _refitted(histograms, masked(bins[:, hits], gates), power * logs, power, kinds) * allowed
         histograms /= histograms.sum(1, keepdims=True)
         if finished == 2 or not affordable():
             break
-        bins, points = draw(histograms, count, rng)
-        heights = target(bins, points, log_ratios(histograms, bins))
+        bins, points = draw(histograms, count, rng, gates)
+        heights = target(bins, points, ratios := log_ratios(histograms, masked(bins, gates)))
     return Component(histograms, mass)
 
 
@@ -90,16 +102,23 @@ def _kernel(width: float) -> np.ndarray:
     return _normalised(-0.5 * ((SCORES[:, None] - SCORES) / (STEP * width)) ** 2)
 
 
-def _refitted(histograms: np.ndarray, bins: np.ndarray, logs: np.ndarray, power: float) -> np.ndarray:
-    weights, (width, hits) = _normalised(logs), bins.shape
-    places = bins + BINS * np.arange(width)[:, None]
-    seen = np.bincount(places.ravel(), np.tile(weights, width), width * BINS).reshape(width, BINS)
+def _refitted(
+    histograms: np.ndarray, bins: np.ndarray, logs: np.ndarray, power: float, kinds: np.ndarray
+) -> np.ndarray:
+    """Only coordinates of one of the two `kinds` may play the same part. A masked bin counts for nothing."""
+    weights, (width, hits) = _normalised(logs) * (bins < BINS), bins.shape
+    weights /= weights.sum(1, keepdims=True) + 1e-300
+    places = bins % BINS + BINS * np.arange(width)[:, None]
+    seen = np.bincount(places.ravel(), weights.ravel(), width * BINS).reshape(width, BINS)
+    seen = np.where(seen.any(1, keepdims=True), seen, histograms)
     if hits < _FEW_HITS:
         return (histograms + seen @ _kernel(3.0)) / 2
-    effective, smooth = 1 / (weights @ weights), _kernel(1.0)
+    squares, smooth = (weights**2).sum(1, keepdims=True), _kernel(1.0)
+    effective = 1 / np.where(squares > 0, squares, 1)
     idle = histograms ** (1 - power) * PRIOR**power
     idle /= idle.sum(1, keepdims=True)
-    alike = idle * (seen.sum(0) @ smooth) / (idle.sum(0) @ smooth + 1e-300)
+    same = kinds[:, None] == kinds
+    alike = idle * (same @ seen @ smooth) / (same @ idle @ smooth + 1e-300)
     alike /= alike.sum(1, keepdims=True)
 
     def misfit(guess: np.ndarray) -> np.ndarray:
@@ -115,5 +134,5 @@ def _refitted(histograms: np.ndarray, bins: np.ndarray, logs: np.ndarray, power:
     best = (misfits + _PENALTIES).argmin(0)[None]
     guess, least = (np.take_along_axis(array, best, 0)[0] for array in (guesses, misfits))
     trust = np.clip(1 - 2.2 / np.maximum(least, 1e-9), 0, 1)
-    own = seen @ (0.9 * _kernel(0.6 if effective > _ENOUGH else 1.0) + 0.1 * _kernel(2.0))
+    own = 0.9 * np.where(effective > _ENOUGH, seen @ _kernel(0.6), seen @ smooth) + 0.1 * seen @ _kernel(2.0)
     return trust * own + (1 - trust) * guess

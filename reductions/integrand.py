@@ -10,13 +10,14 @@ from reductions.arrays import Array, Axis, Dim, Env, Span, apply, layout, part
 from reductions.estimates import POOLED, first_types
 from reductions.evaluation import evaluate
 from reductions.planning import Plan, Problem, plan
-from reductions.sampling import coordinates
+from reductions.sampling import coordinates, play
 
 _FEWEST = 3  # positions that are kept along any axis, however dear they are
 _TYPES = 64  # sampled ones that stand for all, where they are hidden
 _CELL_COST = 40.0  # of keeping one cell's statistics at one point, in multiplications
 _MOST_CELLS = 1024
 _ROUNDING = 1e-11
+_FEW_VALUES = 8  # a number that takes no more in widely spread draws hides most changes in its parents
 
 # Marks the cells that matter, such as the options that are allowed.
 Mask = Callable[[Env], Array]
@@ -88,6 +89,28 @@ class Integrand:
         arrays = [apply(np.multiply, array, self._mask) if self._mask else array for array in sums[:2]]
         mass, utility = (a.filled({**self.shape, Axis.GROUP: points.shape[1]}).reshape(self.cells, -1) for a in arrays)
         return utility, mass
+
+    def outputs(self, points: np.ndarray) -> np.ndarray:
+        """Numbers (row, point) that change whenever the sums could: the utilities, and what a threshold may hide.
+
+        So a number with many values is among them, unless another such is made from it.
+        """
+        step = max(1, min(self.room, 256 * room.for_slice() // max(self._plan().peak, 256)))
+        parents = {p.node: p.parents for p in self.problem.potentials}
+        parents |= {term: term.parents for term in self.problem.utilities}
+        pieces = []
+        for some in (points[:, start : start + step] for start in range(0, points.shape[1], step)):
+            env = self._at(some)
+            planned = plan(self.problem, env, self.draw_all)
+            values = play(self.problem, env, planned).values
+            values |= {term: term.at(values) for term in self.problem.utilities}
+            rows = {key: value for key in parents if (value := values.get(key)) and Axis.GROUP in value.dims}
+            pieces.append([row.reduce(np.sum, *{*row.dims} - {Axis.GROUP}).data for row in rows.values()])
+        self.spent += self.cost * points.shape[1]
+        found = dict(zip(rows, np.hstack(pieces)))
+        fine = {key for key, row in found.items() if len(np.unique(row[:: 1 + len(row) // 512])) > _FEW_VALUES}
+        last = fine - {parent for key in fine for parent in parents[key]} | {*self.problem.utilities}
+        return np.array([row for key, row in found.items() if key in last]).reshape(-1, points.shape[1])
 
     def centre(self, utility: np.ndarray, mass: np.ndarray, weights: np.ndarray) -> None:
         """Take the usual values from points with these weights."""

@@ -3,14 +3,16 @@
 It shows which single tails carry a share of an expectation, and whether the last decades of one still add to it.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from reductions.bins import BINS, PRIOR, SCORES, within
 from reductions.cross_entropy import Component
 from reductions.faults import HUGE
+from reductions.gates import Gates
 from reductions.integrand import Integrand
-from reductions.proposal import BINS, PRIOR, SCORES, within
 
 OUTLIER = 12.0  # how many times a signal's mean size one draw must weigh, for plain draws to serve it badly
 _SCORES, _CHANCES = SCORES[BINS // 2 :], PRIOR[BINS // 2 :]  # of the rungs, which are the bins from the middle out
@@ -35,13 +37,16 @@ def _bases(sides: Sequence[Side], repeats: int, count: int) -> np.ndarray:
     return (7 * np.array([coordinate for coordinate, _ in sides], int)[:, None, None] + np.arange(repeats)) % count
 
 
-def points(plain: np.ndarray, sides: Sequence[Side], rungs: np.ndarray, repeats: int) -> np.ndarray:
-    """Uniform numbers (coordinate, point): a few `plain` ones for each side, pushed to each rung."""
+def points(plain: np.ndarray, sides: Sequence[Side], rungs: np.ndarray, repeats: int, gates: Gates) -> np.ndarray:
+    """Uniform numbers (coordinate, point): a few `plain` ones for each side, pushed to each rung with gates open."""
     coordinate, sign = np.array(sides, int).reshape(-1, 2).T[..., None, None]
     shape = len(sides), len(rungs), repeats
     found = plain[:, np.broadcast_to(_bases(sides, repeats, plain.shape[1]), shape).ravel()]
     pushed = within(_bins(sign, rungs[:, None]), (np.arange(repeats) + 0.5) / repeats)
     found[np.broadcast_to(coordinate, shape).ravel(), np.arange(found.shape[1])] = pushed.ravel()
+    for (i, _), columns in zip(sides, np.arange(found.shape[1]).reshape(len(sides), shape[1] * repeats)):
+        for gate in gates.get(i, ()):
+            found[gate.coordinate, columns] = gate.ajar
     return found
 
 
@@ -62,29 +67,30 @@ class Ladder:
     """The signals at every rung of some sides. Methods take `sizes`, the mean size of each signal as now known."""
 
     def __init__(
-        self, integrand: Integrand, sides: Sequence[Side], plain: np.ndarray, signals: np.ndarray, reach: float
+        self, integrand: Integrand, sides: Sequence[Side], plain: np.ndarray, signals: np.ndarray, reach: float, gates: Gates
     ) -> None:
         """`plain` draws have `signals`."""
         self.sides, self.rungs = sides, np.flatnonzero(reach > _SCORES)[_FIRST:]
         self._width, self._cells, self._chances = len(plain), integrand.cells, _CHANCES[self.rungs]
-        self._bulk = np.abs(signals).mean(1)
+        self._bulk, self._gates = np.abs(signals).mean(1), gates
+        self._open = np.array([[math.prod(gate.bins @ PRIOR for gate in gates.get(i, ()))] for i, _ in sides])
         repeats = int(np.clip(integrand.count / (2 * len(sides) * len(self.rungs)), 1, 16))
         step, pieces = max(1, integrand.room // (len(self.rungs) * repeats)), []
         for some in (sides[start : start + step] for start in range(0, len(sides), step)):
-            utility, mass = integrand.sums(points(plain, some, self.rungs, repeats))
+            utility, mass = integrand.sums(points(plain, some, self.rungs, repeats, gates))
             moved = changes(integrand.signals(utility, mass), signals, some, repeats)
             pieces.append((moved.mean(-1), moved.max(-1), mass.reshape(self._cells, *moved.shape[1:]).mean(-1)))
         self._means, self._peaks, self._masses = (np.concatenate(arrays, 1) for arrays in zip(*pieces))
 
     def sizes(self, known: np.ndarray) -> np.ndarray:
         """The sizes, raised to what the tails alone carry."""
-        sizes = np.maximum(known, (self._means @ self._chances).max(1))
+        sizes = np.maximum(known, (self._means * self._open @ self._chances).max(1))
         return np.maximum(sizes, sizes * self._shares(sizes).sum((1, 2)))
 
     def _shares(self, sizes: np.ndarray) -> np.ndarray:
         """What each rung carries of each signal, where it is an outlier: (signal, side, rung)."""
         relative = self._means / np.maximum(sizes, 1e-300)[:, None, None]
-        return relative * (relative > OUTLIER) * self._chances
+        return relative * (relative > OUTLIER) * self._chances * self._open
 
     def component(self, sizes: np.ndarray, negligible: float) -> list[Component]:
         """One that pushes about one coordinate in each draw, if single tails carry more than a negligible share."""
@@ -99,7 +105,14 @@ class Ladder:
         histograms = np.zeros((self._width, BINS))
         for (coordinate, sign), row, wish in zip(self.sides, 0.9 * met + 0.1 * beyond, wishes / wishes.sum()):
             histograms[coordinate, _bins(sign, self.rungs)] = wish * row
-        histograms += np.maximum(1 - histograms.sum(1, keepdims=True), 0) * PRIOR
+        for i, pushed in [(i, histograms[i].sum()) for i in self._gates]:
+            for gate in self._gates[i]:
+                histograms[gate.coordinate] += pushed * PRIOR * gate.bins / (PRIOR @ gate.bins)
+        for i in [*(i for i in range(self._width) if i not in self._gates), *self._gates]:
+            # What is pushed only while its gates are open must then be pushed all the more often.
+            histograms[i] /= math.prod(histograms[gate.coordinate] @ gate.bins for gate in self._gates.get(i, ()))
+            histograms[i] /= max(1, histograms[i].sum())
+            histograms[i] += max(1 - histograms[i].sum(), 0) * PRIOR
         return [Component(histograms, float(totals.sum()))]
 
     def edge(self, sizes: np.ndarray, zone: np.ndarray = _EDGE) -> np.ndarray:

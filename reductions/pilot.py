@@ -15,15 +15,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reductions import cross_entropy, ladder
+from reductions import cross_entropy, gates, ladder
 from reductions.arrays import Array, Axis, Dim, Env, boxed
+from reductions.bins import PRIOR, SCORES
 from reductions.cross_entropy import Component
 from reductions.estimates import POOLED, sample
 from reductions.faults import HUGE, ProblemError
 from reductions.integrand import Integrand, Mask
 from reductions.ladder import OUTLIER, Ladder, Side
 from reductions.planning import Problem, plan
-from reductions.proposal import PRIOR, SCORES, Proposal, log_ratios
+from reductions.proposal import Proposal, log_ratios
 from reductions.sampling import coordinates
 
 _CHEAP, _MOST_WORK = 1e7, 2e9  # multiplications that any first probe may spend, and all the steps after it
@@ -98,13 +99,13 @@ class _Probe(NamedTuple):
 @lru_cache(maxsize=8)
 def _probe(width: int, sides: tuple[Side, ...], repeats: int, explorers: int, reach: float) -> _Probe:
     rng, prior = np.random.default_rng(width), np.tile(PRIOR, (width, 1))
-    bins, plain = cross_entropy.draw(prior, explorers * 3 // 8, rng)
-    points = [ladder.points(plain, sides, ladder.coarse_rungs(reach), repeats), plain]
+    bins, plain = cross_entropy.draw(prior, explorers * 3 // 8, rng, {})
+    points = [ladder.points(plain, sides, ladder.coarse_rungs(reach), repeats, {}), plain]
     found, shift = [(prior, bins.astype(np.int8))], min(2.0, 7 / width**0.5)
     for mean, spread, eighths in (0, 2.0, 2), (shift, 1.5, 1), (-shift, 1.5, 1), (0, 3.5, 4):
         histogram = np.exp(-0.5 * ((SCORES - mean) / spread) ** 2) * (np.abs(SCORES) < reach)
         histograms = np.tile(histogram / histogram.sum(), (width, 1))
-        bins, drawn = cross_entropy.draw(histograms, explorers * eighths // 8, rng)
+        bins, drawn = cross_entropy.draw(histograms, explorers * eighths // 8, rng, {})
         found.append((histograms, bins.astype(np.int8)))
         points.append(drawn)
     return _Probe(np.hstack(points), plain, found)
@@ -116,6 +117,7 @@ class _Pilot:
     def __init__(self, integrand: Integrand, reach: float, negligible: float, most: float) -> None:
         self.integrand, self.reach, self.negligible, self.most = integrand, reach, negligible, most
         self.width, self.components = len(integrand.owners), list[Component]()
+        self.gates: gates.Gates = {}
 
     def run(self, settles: bool) -> Tuned | Exception:
         integrand, rungs = self.integrand, ladder.coarse_rungs(self.reach)
@@ -137,10 +139,14 @@ class _Pilot:
         steep = sides and ladder.steep(
             ladder.changes(pushed, self.plain, sides, repeats), rungs, self.sizes, self.negligible
         )
+        explored = [np.abs(signals) for signals in explored]
+        if (np.any(steep) or any(map(np.any, self._heights(probe, explored)))) and self._may_be_gated():
+            self.gates = gates.find(integrand.outputs, self.width, self.reach)
+            steep = sides and steep | np.isin([i for i, _ in sides], list(self.gates))
         if not np.any(steep):
             self._explore(probe, explored)
             return self._finish(0.0)
-        tails = Ladder(integrand, list(compress(sides, steep)), probe.plain, self.plain, self.reach)
+        tails = Ladder(integrand, list(compress(sides, steep)), probe.plain, self.plain, self.reach, self.gates)
         if settles and (coordinate := tails.runaway()) is not None:
             return self._unsettled(coordinate)
         self.sizes = tails.sizes(self.sizes)
@@ -151,6 +157,10 @@ class _Pilot:
         if settles and (coordinate := tails.heavy(self.sizes)) is not None:
             return self._unsettled(coordinate)
         return self._finish(float(tails.edge(self.sizes).max(initial=0)))
+
+    def _may_be_gated(self) -> bool:
+        """Whether a search for gates could help and can be afforded. Evidence mixes the coordinates that it steers."""
+        return self.width > 3 and not self.integrand.blocks and 128 * self.width * self.integrand.cost < self.most
 
     def _relative(self, sizes: np.ndarray) -> np.ndarray:
         """Sizes (signal, point) over the mean size of each signal."""
@@ -180,6 +190,7 @@ class _Pilot:
 
     def _weights(self, bins: np.ndarray) -> np.ndarray:
         """The importance weights that the proposal, as it stands, would give to points in these bins."""
+        bins = gates.masked(bins, self.gates)
         ratios = [np.exp(np.minimum(log_ratios(component.histograms, bins), 600)) for component in self.components]
         return 1 / (self._shares @ np.array([np.ones(bins.shape[1]), *ratios]))
 
@@ -195,18 +206,22 @@ class _Pilot:
         self.sizes = np.maximum(self.sizes, sizes @ np.exp(np.minimum(-logs, 300)) / len(logs))
         return self._uncovered(bins, sizes)
 
+    def _heights(self, probe: _Probe, explored: list[np.ndarray]) -> list[np.ndarray]:
+        """What the proposal leaves uncovered at the points of each explorer, where the signals have these sizes."""
+        sizes, unknown = self.sizes, np.flatnonzero(self.sizes == 0)
+        # A signal that only explorers have moved has no size yet. It is taken to be as rare as any that can matter.
+        if len(unknown):
+            moves = np.hstack([found[unknown] for found in explored])
+            sizes[unknown] = 1e-11 * np.nan_to_num(np.where(moves > 0, moves, np.inf).min(1), posinf=0)
+        return [
+            self._uncovered(bins, found, _WIDE_OUTLIER if i else OUTLIER)
+            for i, ((_, bins), found) in enumerate(zip(probe.explorers, explored))
+        ]
+
     def _explore(self, probe: _Probe, explored: list[np.ndarray]) -> None:
         """Add a component for each region that the explorers met and the proposal does not cover."""
-        explored = [np.abs(signals) for signals in explored]
-        # A signal that only explorers have moved has no size yet. It is taken to be as rare as any that can matter.
-        if len(unknown := np.flatnonzero(self.sizes == 0)):
-            moves = np.hstack([sizes[unknown] for sizes in explored])
-            self.sizes[unknown] = 1e-11 * np.nan_to_num(np.where(moves > 0, moves, np.inf).min(1), posinf=0)
         while len(self.components) < _MOST_COMPONENTS and self.integrand.spent < self.most:
-            heights = [
-                self._uncovered(bins, sizes, _WIDE_OUTLIER if i else OUTLIER)
-                for i, ((_, bins), sizes) in enumerate(zip(probe.explorers, explored))
-            ]
+            heights = self._heights(probe, explored)
             hits = np.minimum([np.count_nonzero(height) for height in heights], 32)
             if not hits.any():
                 return
@@ -217,6 +232,7 @@ class _Pilot:
                 bins,
                 heights[best],
                 self.integrand.count,
+                self.gates,
                 lambda: self.integrand.spent < self.most,
             )
             if not found or found.mass <= self.negligible:
@@ -255,8 +271,12 @@ class _Pilot:
 
     def _proposal(self) -> Proposal | None:
         histograms = np.array([np.tile(PRIOR, (self.width, 1)), *(c.histograms for c in self.components)])
-        stretched = np.flatnonzero((np.abs(histograms - PRIOR).sum(2) > 1e-4).any(0))
-        return Proposal(stretched, histograms[:, stretched], self._shares) if len(stretched) else None
+        moved = (np.abs(histograms - PRIOR).sum(2) > 1e-4).any(0)
+        for i, own in reversed(self.gates.items()):
+            moved[[gate.coordinate for gate in own]] |= moved[i]
+        gated = {i: own for i, own in self.gates.items() if moved[i]}
+        stretched = np.array([*(i for i in np.flatnonzero(moved) if i not in gated), *gated], int)
+        return Proposal(stretched, histograms[:, stretched], self._shares, gated) if len(stretched) else None
 
 
 def _effective(masses: np.ndarray, integrand: Integrand) -> float:

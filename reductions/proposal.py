@@ -1,45 +1,43 @@
 """An importance proposal for the uniform numbers from which all nodes are drawn.
 
-Each number is a coordinate, and is cut into bins that are a quarter of a normal deviation wide, out to a tail of
-1e-16. A component gives each coordinate a histogram over those bins, as the VEGAS algorithm does (Lepage, 1978).
+Each number is a coordinate. A component gives each coordinate a histogram, as the VEGAS algorithm does (Lepage, 1978).
 The proposal mixes a few components with the prior, so no weight exceeds one over the prior's share.
 """
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-STEP, BINS = 0.25, 64
-SCORES = STEP * (np.arange(BINS) - (BINS - 1) / 2)  # the normal score at the middle of each bin
-TINY = 2.0**-53  # the least distance of a uniform number from 0 or 1
+from reductions.bins import BINS, PRIOR, within
+from reductions.gates import Gates
+
 _THINNER = 32  # how many times fewer draws than another's a bin may get, and still count as covered
 
-_TAILS = np.array([0.0, *(math.erfc(-(score + STEP / 2) / math.sqrt(2)) / 2 for score in SCORES[: BINS // 2])])
-PRIOR = np.concatenate([np.diff(_TAILS), np.diff(_TAILS)[::-1]])  # the probability of each bin
-_STARTS = np.concatenate([_TAILS[:-1], -_TAILS[:0:-1]])  # in the upper half, less 1, so that they stay exact
 
-
-def within(bins: np.ndarray, fractions: np.ndarray | float) -> np.ndarray:
-    """The uniform numbers that lie so far into their bins."""
-    return np.clip((bins >= BINS // 2) + (_STARTS[bins] + fractions * PRIOR[bins]), TINY, 1 - TINY)
+def _log_table(histograms: np.ndarray) -> np.ndarray:
+    """The log of each bin's density over the prior's. One more bin, at 0, serves behind a shut gate."""
+    with np.errstate(divide="ignore"):
+        return np.insert(np.log(histograms / PRIOR), BINS, 0, -1)
 
 
 def log_ratios(histograms: np.ndarray, bins: np.ndarray) -> np.ndarray:
     """The log of a component's density over the prior's: histograms (coordinate, bin) at bins (coordinate, draw)."""
-    with np.errstate(divide="ignore"):
-        return np.take_along_axis(np.log(histograms / PRIOR), bins, 1).sum(0)
+    return np.take_along_axis(_log_table(histograms), bins, 1).sum(0)
 
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """`histograms` (component, coordinate, bin) are for the stretched `coordinates`. Component 0 is the prior."""
+    """`histograms` (component, coordinate, bin) are for the stretched `coordinates`. Component 0 is the prior.
+
+    A gate comes before the coordinates that it bears on.
+    """
 
     coordinates: np.ndarray
     histograms: np.ndarray
     shares: np.ndarray
+    gates: Gates
 
     @cached_property
     def _knots(self) -> np.ndarray:
@@ -51,8 +49,7 @@ class Proposal:
     @cached_property
     def _logs(self) -> np.ndarray:
         """The log of each density over the prior's: (coordinate, component, bin), without the prior."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.histograms[1:] / PRIOR).swapaxes(0, 1).copy()
+        return _log_table(self.histograms[1:]).swapaxes(0, 1).copy()
 
     def covers(self, other: "Proposal") -> bool:
         """Whether it goes often enough to nearly every bin that the other's components go to."""
@@ -65,9 +62,13 @@ class Proposal:
         raised = 2.0 * np.searchsorted(self.shares.cumsum()[:-1], picker)
         places = np.tile(np.arange(BINS + 1.0), len(self.shares))
         numbers, logs = [], np.zeros((len(self.shares) - 1, *picker.shape))
-        for knots, table, u in zip(self._knots, self._logs, uniforms):
-            place = np.interp(raised + u, knots, places)
+        passed = {gate.coordinate: picker for own in self.gates.values() for gate in own}
+        for i, knots, table, u in zip(self.coordinates.tolist(), self._knots, self._logs, uniforms):
+            opened = np.all([gate.bins[passed[gate.coordinate]] for gate in self.gates.get(i, ())], 0)
+            place = np.interp(raised * opened + u, knots, places)
             bins = np.minimum(place.astype(np.intp), BINS - 1)
             numbers.append(within(bins, place - bins))
-            logs += table.take(bins, 1)
+            logs += table.take(np.where(opened, bins, BINS) if i in self.gates else bins, 1)
+            if i in passed:
+                passed[i] = bins
         return numbers, 1 / (self.shares[0] + np.tensordot(self.shares[1:], np.exp(np.minimum(logs, 600)), 1))

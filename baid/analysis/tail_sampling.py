@@ -13,10 +13,10 @@ from reductions.estimates import GROUPS, REPLICATES
 from reductions.evaluation import draws, weighted_draws
 from reductions.pilot import tune
 from reductions.planning import Problem, plan
-from reductions.potentials import Factor, scope
+from reductions.potentials import Factor, Potential, Uniform
 from reductions.workers import share
 
-_TAIL = "tail", None  # the key of the thresholds in an environment, which no node has
+_NUMBER, _TAIL = ("number", None), ("tail", None)  # the keys of the number and its thresholds, which no node has
 _DECADES = 10.0 ** -np.arange(1, 7.1, 0.5)  # the tail probabilities that a profile resolves
 _SCOUTS, _MOST_SCOUTINGS = 2**12, 4  # draws that place the thresholds, and how often those may move further out
 _FEWEST = 2**12  # draws
@@ -24,18 +24,29 @@ _FEWEST = 2**12  # draws
 Tails = Sequence[tuple[int, float]]  # each is a sign, which is 1 for an upper tail, and a threshold
 
 
-class _Beyond(Factor):
-    """Whether a number lies past each threshold, or by how much. A pilot tuned to these gives each tail its draws."""
+class _Number(Potential):
+    """The number as a node, so that a pilot sees it change where no threshold is crossed."""
+
+    node, listed, streams = _NUMBER, False, 0
 
     def __init__(self, number: Factor) -> None:
-        self.number, self.parents, self.cost = number, scope(number.parents, (_TAIL,)), 2.0
+        self.number, self.parents = number, number.parents
+
+    def draw(self, env: Env, uniform: Uniform, rare: float) -> tuple[Array, None]:
+        return self.number.at(env), None
+
+
+class _Beyond(Factor):
+    """Whether the number lies past each threshold, or by how much. A pilot tuned to these gives each tail its draws."""
+
+    parents, cost = (_NUMBER, _TAIL), 2.0
 
     def at(self, env: Env) -> Array:
         def beyond(x: np.ndarray, sign: np.ndarray, threshold: np.ndarray, excess: np.ndarray) -> np.ndarray:
             past = np.maximum(sign * (x - threshold), 0)
             return np.where(excess, past, past > 0)
 
-        return apply(beyond, self.number.at(env), *(env[_TAIL].at(Axis.ITEM, i) for i in range(3)))
+        return apply(beyond, env[_NUMBER], *(env[_TAIL].at(Axis.ITEM, i) for i in range(3)))
 
 
 class Sampler:
@@ -43,7 +54,8 @@ class Sampler:
 
     def __init__(self, problem: Problem, env: Env, seed: int, work: float) -> None:
         self.problem, self.env, self.seed = problem, env, seed
-        self._beyond = replace(problem, utilities=(_Beyond(problem.utilities[0]),), keep=(*problem.keep, _TAIL))
+        potentials = (*problem.potentials, _Number(problem.utilities[0]))
+        self._beyond = replace(problem, potentials=potentials, utilities=(_Beyond(),), keep=(*problem.keep, _TAIL))
         planned = plan(problem, {**env, **draws(0, GROUPS, 64)}, True)
         self._cost = planned.cost / (GROUPS * 64)
         self.affordable = max(_FEWEST, work / self._cost)

@@ -13,7 +13,7 @@ import numpy as np
 from baid.model.beliefs import Dirichlet
 from baid.model.rules import plain
 from baid.solving.quantiles import WORTH_A_TABLE, Quantile, tabulated
-from reductions.proposal import TINY
+from reductions.bins import TINY
 
 _MOST_SUPPORT = 2048  # a discrete distribution with more values is drawn, not summed
 ATOM = 1e30  # the density of a value that has a probability of its own, beside values that have none

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,7 +20,7 @@ from baid.analysis.money import ConstantRiskAversion
 from baid.analysis.readings import Asking, Gain
 from baid.analysis.scoring import Score
 from baid.model.building import Builder
-from baid.model.errors import ModelError
+from baid.model.errors import ModelError, UnsettledError
 from baid.model.rules import Rule, as_rule, is_function
 from baid.model.snapshots import Snapshot
 from baid.model.structure import Structure
@@ -203,6 +204,14 @@ class Solution:
         return answers.expected_utility(self._outcome)
 
     @cached_property
+    def _shown_utility(self) -> Estimate:
+        """Her choices are sound even if what she observes has a tail so heavy that her utility has no expectation."""
+        try:
+            return self.expected_utility
+        except UnsettledError:
+            return Estimate(math.nan, math.inf)
+
+    @cached_property
     @_worked
     def notes(self) -> list[str]:
         """Whatever the advice hangs on, in plain sentences."""
@@ -333,7 +342,7 @@ class Solution:
     @_worked
     def draw(self, path: Path, view: str | None = None) -> None:
         """As `game.draw`, with her policy and the forecasts written on the nodes."""
-        captions = solved.captions(self._outcome, self.expected_utility)
+        captions = solved.captions(self._outcome, self._shown_utility)
         drawing.draw(self._study.structure, self._outcome.solver.order.blocks, path, view, captions)
 
     @_worked
@@ -370,12 +379,12 @@ class Solution:
     @_worked
     def to_dict(self) -> dict[str, Any]:
         """The answer as data that `json.dumps` takes."""
-        return data.as_data(self._outcome, self.expected_utility, self.notes)
+        return data.as_data(self._outcome, self._shown_utility, self.notes)
 
     @cached_property
     @_worked
     def _text(self) -> str:
-        return text.advice(self._outcome, self.expected_utility, self.notes)
+        return text.advice(self._outcome, self._shown_utility, self.notes)
 
     def __repr__(self) -> str:
         return self._text

@@ -15,7 +15,7 @@ from reductions.bins import BINS, PRIOR, SCORES, STEP, within
 from reductions.gates import Gates, masked
 from reductions.proposal import log_ratios
 
-_MOST_STEPS = 48
+_MOST_STEPS, _PATIENCE = 48, 5  # in all, and since the tempering last eased
 _FEW_HITS, _ENOUGH = 12, 100  # draws that count
 # Added to the misfit of each guess at a histogram: that it is idle, like the others, or only shifted.
 _PENALTIES = np.array([0, 0.3, 0.7])[:, None, None]
@@ -42,10 +42,10 @@ def _bins(histograms: np.ndarray, count: int, rng: np.random.Generator) -> np.nd
 
 def draw(histograms: np.ndarray, count: int, rng: np.random.Generator, gates: Gates) -> tuple[np.ndarray, np.ndarray]:
     """The bins and the uniform numbers (coordinate, draw) of a Latin hypercube sample from a component."""
-    bins = _bins(histograms, count, rng)
+    bins, idle = np.split(_bins(np.vstack([histograms, PRIOR]), count, rng), [-1])
     for i, own in gates.items():
-        opened = np.all([gate.bins[bins[gate.coordinate]] for gate in own], 0)
-        bins[i] = np.where(opened, bins[i], _bins(PRIOR[None], count, rng)[0])
+        opened = np.logical_and.reduce([gate.bins[bins[gate.coordinate]] for gate in own])
+        bins[i] = np.where(opened, bins[i], np.roll(idle[0], 37 * i))
     return bins, within(bins, rng.random(bins.shape))
 
 
@@ -62,7 +62,7 @@ def fit(
 
     Gives None if the target is lost.
     """
-    rng, finished, allowed = np.random.default_rng(bins.shape), 0, histograms > 0
+    rng, powers, allowed = np.random.default_rng(bins.shape), list[float](), histograms > 0
     ratios = log_ratios(histograms, masked(bins, gates))  # what lies behind a shut gate plays no part in the target
     kinds = np.isin(np.arange(len(histograms)), list(gates))
     for _ in range(_MOST_STEPS):
@@ -71,10 +71,11 @@ def fit(
             return None
         logs = np.log(heights[hits]) - ratios[hits]
         mass, power = float(np.exp(np.minimum(logs, 600)).sum() / len(heights)), _power(logs)
-        finished += power == 1
+        powers += [power] * (power > 0)
         histograms = _refitted(histograms, masked(bins[:, hits], gates), power * logs, power, kinds) * allowed
         histograms /= histograms.sum(1, keepdims=True)
-        if finished == 2 or not affordable():
+        stalled = bool(powers) and len(powers) - np.argmax(powers) > _PATIENCE
+        if powers.count(1) == 2 or stalled or not affordable():
             break
         bins, points = draw(histograms, count, rng, gates)
         heights = target(bins, points, ratios := log_ratios(histograms, masked(bins, gates)))

@@ -69,7 +69,11 @@ def find(outputs: Outputs, width: int, reach: float) -> Gates:
     for i, suspect, upper, scan, opened in zip(swung, suspects, uppers, scans, matters(points, swung)):
         first = opened.argmax() if upper else len(rungs) - 1 - opened[::-1].argmax()
         marked = (np.greater_equal if upper else np.less_equal)(np.arange(BINS), rungs[first])
-        if (opened == marked[rungs]).all() and marked[bins[suspect, active[i]]].all() and marked @ PRIOR < _USUALLY_SHUT:
+        if (
+            (opened == marked[rungs]).all()
+            and marked[bins[suspect, active[i]]].all()
+            and marked @ PRIOR < _USUALLY_SHUT
+        ):
             found.setdefault(int(i), []).append(Gate(int(suspect), marked, float(scan[first])))
     return _ordered(found)
 

@@ -67,7 +67,13 @@ class Ladder:
     """The signals at every rung of some sides. Methods take `sizes`, the mean size of each signal as now known."""
 
     def __init__(
-        self, integrand: Integrand, sides: Sequence[Side], plain: np.ndarray, signals: np.ndarray, reach: float, gates: Gates
+        self,
+        integrand: Integrand,
+        sides: Sequence[Side],
+        plain: np.ndarray,
+        signals: np.ndarray,
+        reach: float,
+        gates: Gates,
     ) -> None:
         """`plain` draws have `signals`."""
         self.sides, self.rungs = sides, np.flatnonzero(reach > _SCORES)[_FIRST:]

@@ -177,7 +177,8 @@ class _Pilot:
         return owner.error(
             f"{f'The rule of {names[0]!r}' if len(names) == 1 else 'The utility'} has no expectation that settles: "
             f"ever rarer values of {name!r} keep adding to it. Give that node a lighter tail, or cap the loss with "
-            "np.minimum."
+            "np.minimum.",
+            unsettled=True,
         )
 
     @property

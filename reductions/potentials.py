@@ -102,8 +102,8 @@ class Potential:
         """The log of `probability`. Where that is 0 it stays finite, and rises towards the values that are possible."""
         raise NotImplementedError
 
-    def error(self, message: str) -> Exception:
-        """The error to raise for a fault of the model that lies in this node."""
+    def error(self, message: str, unsettled: bool = False) -> Exception:
+        """The error to raise for a fault of the model that lies in this node, such as a tail that is `unsettled`."""
         return ProblemError(message)
 
     def draw(self, env: Env, uniform: Uniform, rare: float) -> tuple[Array, Array | None]:

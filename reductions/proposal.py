@@ -24,7 +24,7 @@ def _log_table(histograms: np.ndarray) -> np.ndarray:
 
 def log_ratios(histograms: np.ndarray, bins: np.ndarray) -> np.ndarray:
     """The log of a component's density over the prior's: histograms (coordinate, bin) at bins (coordinate, draw)."""
-    return np.take_along_axis(_log_table(histograms), bins, 1).sum(0)
+    return _log_table(histograms).take(bins + (BINS + 1) * np.arange(len(bins))[:, None]).sum(0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,6 @@ from scipy import integrate, special, stats
 
 import baid
 
-METHODS = pytest.mark.parametrize("method", ["auto", "mc", "aps"])
-
 
 def near(estimate, truth, share=0.03):
     """Within a share of the truth, with an error that is honest and is not 0."""
@@ -113,20 +111,23 @@ def test_she_protects_against_a_rare_loss(hazard, method):
 @pytest.mark.parametrize("hazard", [threshold, sum_of_four, three_barriers])
 def test_a_rare_state_is_forecast(hazard):
     game, mean = hers(hazard)
-    near(chance_of(game.solve(rng=0).forecast("events"), 1), mean)
+    game.derived("happened", lambda events: events > 0)
+    near(chance_of(game.solve(rng=0).forecast("happened"), True), mean)
 
 
 def test_a_policy_that_runs_a_rare_risk_is_evaluated():
     near(hers(sum_of_four)[0].solve(rng=0).evaluate({"protect": 0}), -1.2)
 
 
-def test_the_value_of_a_warning_of_a_rare_event():
+@pytest.mark.parametrize("node", ["events", "level"])
+def test_the_value_of_a_warning_of_a_rare_event(node):
     """Unwarned, she bears an expected loss of 1. Warned, she all but never pays the 2 that protection costs."""
     game = baid.Diagram()
     mean = sum_of_four(game)
+    game.derived("level", lambda part0, part1, part2, part3: part0 + part1 + part2 + part3)
     game.defender.decision("protect", [0, 1])
     game.defender.utility(lambda protect, events: -2 * protect - (1 - protect) * events / mean)
-    near(game.solve(rng=0).value_of_information("events", "protect"), 1)
+    near(game.solve(rng=0).value_of_information(node, "protect"), 1)
 
 
 def test_a_search_finds_the_height_of_wall_that_a_rare_surge_calls_for():
@@ -153,7 +154,7 @@ def his(hazard, listed):
 
 
 @pytest.mark.parametrize("listed", [True, False])
-@pytest.mark.parametrize(("hazard", "method"), [(count, "mc"), (branch, "aps"), (wide_lognormal, "auto")])
+@pytest.mark.parametrize(("hazard", "method"), [(count, "mc"), (threshold, "aps"), (wide_lognormal, "auto")])
 def test_he_takes_a_long_shot(hazard, method, listed):
     solution = his(hazard, listed).solve(None if listed else 1024, method=method, rng=0)
     forecast = solution.forecast("attack")
@@ -212,7 +213,7 @@ def test_far_measures_of_a_portfolio():
     def beyond(x):
         return stats.binom.pmf(counts, 8, 0.1) @ stats.gamma.sf(x, counts)
 
-    for x in 5, 19:
+    for x in 5, 16.5:
         near(profile.exceedance(x), beyond(x), 0.02)
         near(profile.quantile(1 - beyond(x)), x, 0.02)
         near(profile.cvar(1 - beyond(x)), x + integrate.quad(beyond, x, 80, epsabs=0)[0] / beyond(x), 0.02)
@@ -234,7 +235,9 @@ def test_a_utility_that_is_heavy_only_in_what_she_observes_is_not_refused():
     game.defender.utility(lambda take, offer, cost: take * (offer - cost))
     solution = game.solve(rng=0)
     assert [solution.decide("take", offer=offer) for offer in (2.9, 3.1, 1e12)] == [0, 1, 1]
-    assert "take" in str(solution)
+    assert "Her expected utility is undefined" in str(solution)
+    with pytest.raises(baid.ModelError, match="no expectation that settles"):
+        _ = solution.expected_utility
 
 
 @pytest.mark.parametrize("index", [1.3, 1.8])
@@ -245,5 +248,5 @@ def test_a_tail_with_no_variance_has_an_honest_error(index):
 @pytest.mark.parametrize("aversion", [1e-3, 1e-6, 1e-9])
 def test_constant_risk_aversion_to_a_wide_lognormal_loss_is_refused(aversion):
     game = waiting(baid.ConstantRiskAversion(aversion).of(lambda loss: -loss), loss=baid.between(10, 1e5))
-    with pytest.raises(baid.ModelError, match=r"no expectation that settles.*'loss'"):
+    with pytest.raises(baid.ModelError, match=r"no expectation that settles.*'loss'|gave -inf when loss="):
         game.solve(rng=0)

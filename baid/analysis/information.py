@@ -9,6 +9,7 @@ from baid.analysis import signals
 from baid.analysis.again import Study
 from baid.analysis.changed import Signal
 from baid.analysis.readings import Gain, worth
+from baid.analysis.risk import Distribution
 from baid.model.beliefs import LevelK
 from baid.model.errors import LimitError, ModelError, check_node
 from baid.model.nodes import DEFENDER, Belief, Chance, Computed, Node, Uncertain, Utility
@@ -16,10 +17,8 @@ from baid.model.rules import Rule
 from baid.model.structure import Structure, free_name
 from baid.solving import answers
 from baid.solving.blocks import Order
-from baid.solving.plays import simulate
-from baid.solving.queries import Query
 
-_PLAYS = 2**14  # from which the bands of a number with no density are cut
+_PLAYS = 2**14  # that the bands of a number with no density are meant to part
 _LOOSE, _MORE_EFFORT = 4, 32
 
 
@@ -102,10 +101,8 @@ def _observable(study: Study, name: str, before: str) -> tuple[dict[str, Node], 
         return nodes, name
     if domain.items:
         raise ModelError(f"{name!r} holds amounts, which she cannot observe whole. Ask about a number derived from it.")
-    values = simulate(study.outcome, Query(study.outcome, {}), _PLAYS, (name,))[name].by_row(_PLAYS)
-    edges = signals.edges(
-        values, signals.bands(study, _PLAYS if study.others.weights is not None else study.others.count)
-    )
+    count = signals.bands(study, _PLAYS if study.others.weights is not None else study.others.count)
+    edges = signals.edges_into_tails(Distribution(study.outcome, name, {}), count)
     rule = Rule(lambda value: np.digitize(value, edges), [name])
     nodes[told] = Chance(name=told, label=told, rule=rule, states=tuple(range(len(edges) + 1)))
     return nodes, told

@@ -82,6 +82,15 @@ class Outcomes:
         noise = max(effects.sum(1).std(ddof=1) * math.sqrt(GROUPS), np.abs(effects).max())  # no finer than one draw
         return Figure(Estimate(value, max(stderr, float(noise))), float(noise))
 
+    def roughness(self) -> float:
+        """The typical relative error that draws leave in the probabilities of the rougher tail, down to 1e-6."""
+
+        def error(chance: float, sign: int) -> float:
+            found = self.mean(sign * self.values >= sign * self.edge(chance, sign))
+            return found.noise / found.estimate.value
+
+        return max(math.hypot(*(error(chance, sign) for chance in (1e-2, 1e-4, 1e-6))) for sign in (-1, 1)) / 3**0.5
+
     def quantile(self, chance: float, sign: int) -> Figure:
         """As `edge`. The error of the tail's probability is carried through the inverse of the distribution."""
         value, values = self.edge(chance, sign), self.law[0]

@@ -25,7 +25,8 @@ from reductions.potentials import Factor
 from reductions.responses import Total
 
 _DRAWS, _WORK = 2**18, 1e9  # in a profile, and the multiplications that they may take
-_PRECISION, _MORE = 0.005, 8  # the relative error past which a measure is drawn again, on up to so many times more
+_PRECISION, _MORE = 0.005, 8  # the relative error past which a profile takes up to so many times more draws
+_ROUGH = 0.008  # the relative error past which a measure is drawn again, for itself
 _RAREST = 1e-13  # the least probability that draws can tell from 0
 _MOST_CELLS = 2**16  # of a joint distribution that is listed
 
@@ -108,7 +109,11 @@ class Distribution:
         query = self._asking([self._total])
         sampler = Sampler(query.problem((), True, whole=True), query.env, query.outcome.solver.seed, _WORK)
         self._sampler, count = sampler, int(min(_DRAWS if tails else _DRAWS / 8, sampler.affordable))
-        return sampler.draw(sampler.scouted(count) if tails else sampler.tuned(count), count, "profile")
+        proposal = sampler.scouted(count) if tails else sampler.tuned(count)
+        found = sampler.draw(proposal, count, "profile")
+        if tails and found.weights[0].any() and (more := (found.roughness() / _PRECISION) ** 2) > 1:
+            return sampler.draw(proposal, int(count * min(2 * more, _MORE)), "larger")
+        return found
 
     def _asking(self, terms: Sequence[Factor]) -> Asking:
         query = copy.copy(self._query)
@@ -120,11 +125,18 @@ class Distribution:
     ) -> Estimate:
         """A measure that rests on some tails. Its error is judged against its size, or `scale` if that is more."""
         found, sampler = read(self._outcomes), self._sampler
-        roughness = found.noise / (_PRECISION * max(abs(found.estimate.value), scale, 1e-300))
-        if not sampler or roughness <= 1:
-            return found.estimate
-        count = int(min(_DRAWS * min(2 * min(roughness, _MORE) ** 2, _MORE), _MORE * sampler.affordable))
-        return read(sampler.draw(sampler.tuned(count, chances, excesses), count, "again")).estimate
+
+        def roughness() -> float:
+            return found.noise / (_ROUGH * max(abs(found.estimate.value), scale, 1e-300))
+
+        if sampler and roughness() > 1:
+            count = int(min(_DRAWS / 2, sampler.affordable))
+            proposal = sampler.tuned(_MORE * count, chances, excesses)
+            found = read(sampler.draw(proposal, count, "again"))
+            if roughness() > 1:
+                count = int(min(4 * count * min(roughness(), _MORE) ** 2, _MORE * min(_DRAWS, sampler.affordable)))
+                found = read(sampler.draw(proposal, count, "more"))
+        return found.estimate
 
     def _check_settles(self, sign: int) -> None:
         """Refuse a mean over a tail that has none. Its quantiles are sound all the same."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from baid.analysis.again import Study
 from baid.analysis.readings import Asking
+from baid.analysis.risk import Distribution
 from baid.solving.queries import Forced
 from baid.solving.types import Types, shape_of
 from reductions import noise
@@ -24,6 +25,7 @@ _MOST_STATES = 256
 _FEW_BANDS, _MOST_BANDS, _PER_BAND, _WORK = 8, 64, 128, 1e10
 _FITTED, _KNOTS, _MOST_FEATURES = 2**14, 8, 512
 _POINTS, _MOST_SITUATIONS = 32, 64
+_FAR = np.array([1e-4, 1e-6])  # probabilities of tails
 
 
 def bands(study: Study, samples: int) -> int:
@@ -34,11 +36,31 @@ def bands(study: Study, samples: int) -> int:
     return int(np.clip(min(samples // _PER_BAND, max(_WORK / max(cost, 1), _FEW_BANDS)), 2, most))
 
 
-def edges(values: np.ndarray, count: int) -> np.ndarray:
+def _ranks(count: int) -> np.ndarray:
     """Between bands that are narrower in the tails, where a choice is likeliest to turn."""
-    ranks = (1 - np.cos(np.linspace(0, np.pi, count + 1)[1:-1])) / 2
+    return (1 - np.cos(np.linspace(0, np.pi, count + 1)[1:-1])) / 2
+
+
+def _midpoints(distinct: np.ndarray) -> np.ndarray:
+    return (distinct[1:] + distinct[:-1]) / 2
+
+
+def edges(values: np.ndarray, count: int) -> np.ndarray:
+    """Of bands for a sample."""
     distinct = np.unique(values)
-    return (distinct[1:] + distinct[:-1]) / 2 if len(distinct) <= count else np.unique(np.quantile(values, ranks))
+    return _midpoints(distinct) if len(distinct) <= count else np.unique(np.quantile(values, _ranks(count)))
+
+
+def edges_into_tails(number: Distribution, count: int) -> np.ndarray:
+    """Of bands for a node, with more for its far tails, since a warning of a rare event may be worth the most."""
+    between = _midpoints(number.values)
+    if len(between) < count:
+        return between
+    quantiles = [number.inverse(level) for level in (*_FAR, *_ranks(count), *(1 - _FAR))]
+    places = np.searchsorted(between, quantiles)
+    # A value with a probability of its own, such as no loss at all, gets a band to itself.
+    atoms = places[number.probabilities[places] > 1 / count]
+    return np.unique(between[np.clip([*places, *atoms - 1], 0, len(between) - 1)])
 
 
 def draws(types: Types, name: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The two errors that a diagram can raise, and the phrases that their messages share."""
+"""The errors that a diagram can raise, and the phrases that their messages share."""
 
 import difflib
 from collections.abc import Collection, Iterable, Mapping
@@ -15,6 +15,10 @@ class ModelError(ProblemError):
     def __init__(self, message: str, where: tuple[str, int] | None = None) -> None:
         super().__init__(message)
         self.where = where
+
+
+class UnsettledError(ModelError):
+    """An expectation is carried by ever rarer values of a node, so that no sample could give it."""
 
 
 class LimitError(RuntimeError):

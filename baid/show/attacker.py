@@ -141,5 +141,5 @@ def _belief(belief: dict[Any, Any]) -> str:
     if not isinstance(next(iter(belief.values())), Estimate):
         return spread(belief.values())
     likely = sorted((option for option in belief if belief[option].value), key=lambda option: -belief[option].value)
-    shown = ", ".join(f"{cell(option)} ({percent(belief[option].value)})" for option in likely[:_MOST_OPTIONS])
+    shown = ", ".join(f"{cell(option)} ({percent(*belief[option])})" for option in likely[:_MOST_OPTIONS])
     return shown + ", ..." * bool(likely[_MOST_OPTIONS:])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,30 @@ from baid.solving.answers import Estimate
 from baid.solving.outcome import Outcome
 from baid.solving.plays import simulate
 from baid.solving.queries import Query
+from reductions.arrays import Axis
+from reductions.estimates import GROUPS
 
 MOST_ROWS = 1000  # of a policy
-_PLAYS = 4096
+_PLAYS, _LEVELS = 4096, (0.05, 0.5, 0.95)
 
 
 def summary(outcome: Outcome, name: str) -> dict[str, Any]:
-    """Of a move whose options are not listed, from simulated plays."""
-    domain, held = outcome.game.domains[name], simulate(outcome, Query(outcome, {}), _PLAYS, (name,))[name].data
-    if domain.items:
-        return {"mean": dict(zip(domain.items, held.reshape(-1, _PLAYS).mean(1).tolist()))}
-    return {"quantiles": {str(q): domain.decode(np.quantile(held, q, method="nearest")) for q in (0.05, 0.5, 0.95)}}
+    """Of a move whose options are not listed, from simulated plays. Groups of types or of plays give the errors."""
+    domain, plays = outcome.game.domains[name], simulate(outcome, Query(outcome, {}), _PLAYS, (name,))
+    held = plays[name].by_row(_PLAYS)
+    sampled = outcome.types.weights is None and Axis.TYPE in plays
+    groups = (plays[Axis.TYPE].by_row(_PLAYS) if sampled else np.arange(_PLAYS)) % GROUPS
+    quantiles = partial(np.quantile, q=_LEVELS, method="nearest")
+    statistic = partial(np.mean, axis=1) if domain.items else quantiles
+    numbers = domain.array(held) if domain.numeric else held * bool(domain.items)
+    each = np.array([statistic(numbers[..., groups == group]) for group in np.unique(groups)])
+    keys = domain.items or list(map(str, _LEVELS))
+    values = statistic(held).tolist() if domain.items else map(domain.decode, quantiles(held))
+    errors = each.std(0) * (np.ptp(each, axis=0) > 1e-12 * np.abs(each).max(0)) / math.sqrt(GROUPS - 1)
+    return {
+        "mean" if domain.items else "quantiles": dict(zip(keys, values)),
+        "stderr": dict(zip(keys, errors.tolist())),
+    }
 
 
 def _plain(value: Any) -> Any:

@@ -96,6 +96,9 @@ class RiskProfile(Tabular, Distribution):
         marks = {"mean": (self.mean, GREY), "CVaR at 95%": (self.cvar(), ORANGE)}
         charts.legend(ax, [ax.axvline(at.value, color=colour, ls="--", lw=1) for at, colour in marks.values()], marks)
         ax.set_ylim(-0.01, 1.02)
+        ends = [self.inverse(0.001), self.inverse(0.999), *(at.value for at, _ in marks.values())]
+        if not self.exact and (span := np.ptp(ends)):  # the draws reach so far that they would leave the rest a sliver
+            ax.set_xlim(min(ends) - span / 20, max(ends) + span / 20)
         return ax
 
 

@@ -20,8 +20,11 @@ def captions(outcome: Outcome, expected: Estimate) -> dict[str, str]:
         if name in outcome.policies:
             found[name] = policy_lines(outcome, name)
         elif name in outcome.game.sizes and outcome.game.domains[name].space.listed:
-            chances = sorted(answers.forecast(outcome, name, {}).items(), key=lambda item: -item[1])
-            found[name] = [f"{short(option(state), 20)}: {percent(p)}" for state, p in chances if p]
+            forecast = answers.forecast(outcome, name, {})
+            chances = sorted(forecast.items(), key=lambda item: -item[1])
+            found[name] = [
+                f"{short(option(state), 20)}: {percent(p, forecast.stderr[state])}" for state, p in chances if p
+            ]
         elif isinstance(node, Decision):
             found[name] = [next(forecast_lines(outcome, name)).removeprefix(f"{name}: ").split(", and from")[0]]
     if len(utilities := structure.utilities(DEFENDER)) == 1:

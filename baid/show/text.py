@@ -61,11 +61,19 @@ def advice_lines(outcome: Outcome, name: str) -> Iterator[str]:
         yield f"{name}:"
     for row in rows:
         seen = situation({node: row.situation[node] for node in varying})
-        chance = "" if math.isnan(row.probability) else f" ({percent(row.probability)})"
+        chance = "" if math.isnan(row.probability) else f" ({percent(row.probability, _stderr(outcome, row))})"
         start = f"  if {seen}{chance}, choose" if varying else f"{name}: choose"
         yield f"{start} {option(row.option)}.{_runner_up(outcome, name, row)}"
     if not complete:
         yield _elsewhere(name)
+
+
+def _stderr(outcome: Outcome, row: policies.Row) -> float:
+    """Of the probability of a row's situation. A policy over histories has too many nodes to ask about at once."""
+    if outcome.controller:
+        return 0.0
+    errors = Query(outcome, {}).chances(tuple(row.situation)).stderr
+    return float(errors.select(Query(outcome, row.situation).env).data)
 
 
 def _mix_lines(outcome: Outcome, name: str) -> Iterator[str]:
@@ -118,10 +126,9 @@ def _margins(outcome: Outcome, name: str, row: policies.Row) -> tuple[dict[Any, 
 def forecast_lines(outcome: Outcome, name: str) -> Iterator[str]:
     if not outcome.game.domains[name].space.listed:
         summary = data.summary(outcome, name)
-        if "mean" in summary:
-            yield f"{name}: on average {option(summary['mean'])}"
-        else:
-            yield f"{name}: {spread(summary['quantiles'].values())}"
+        shown = f"on average {option(summary['mean'])}" if "mean" in summary else spread(summary["quantiles"].values())
+        error = max(summary["stderr"].values())
+        yield f"{name}: {shown}" + f", each ± {error:.2g} at most" * bool(error)
         return
     forecast = answers.forecast(outcome, name, {})
     likely = sorted((state for state in forecast if forecast[state]), key=lambda state: -forecast[state])

@@ -18,6 +18,8 @@ def printable(text: str) -> str:
 def number(estimate: Estimate) -> str:
     """With as many digits as its standard error justifies."""
     value, stderr = estimate
+    if math.isnan(value):
+        return "undefined"
     if stderr <= 1e-12 * abs(value):
         return f"{value:.6g}"
     places = 1 - math.floor(math.log10(stderr))
@@ -34,8 +36,9 @@ def option(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def percent(chance: float) -> str:
-    return "under 0.1%" if 0 < chance < 0.0005 else f"{chance:.1%}"
+def percent(chance: float, stderr: float = 0.0) -> str:
+    """With its standard error, if that reaches the digits that are shown."""
+    return ("under 0.1%" if 0 < chance < 0.0005 else f"{chance:.1%}") + f" ± {stderr:.1%}" * (stderr >= 0.0005)
 
 
 def situation(values: Mapping[str, Any]) -> str:

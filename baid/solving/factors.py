@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from baid.model.errors import ModelError, listed, situation
+from baid.model.errors import ModelError, UnsettledError, listed, situation
 from baid.solving import dirichlet
 from baid.solving.chances import CompiledChance
 from baid.solving.compiled import Compiled, seed_of
@@ -213,8 +213,8 @@ class Called(Potential):
         )
         return Array(values.dims, states), None
 
-    def error(self, message: str) -> Exception:
-        return ModelError(message, self.rule.where)
+    def error(self, message: str, unsettled: bool = False) -> Exception:
+        return (UnsettledError if unsettled else ModelError)(message, self.rule.where)
 
     def log_likelihood(self, env: Env) -> Array:
         if self._by_table(env):
@@ -255,8 +255,8 @@ class Seed(Potential):
     def __init__(self, node: Dim, streams: int) -> None:
         self.node, self.streams = node, streams
 
-    def error(self, message: str) -> Exception:
-        return ModelError(message)
+    def error(self, message: str, unsettled: bool = False) -> Exception:
+        return (UnsettledError if unsettled else ModelError)(message)
 
     def draw(self, env: Env, uniform: Uniform, rare: float) -> tuple[Array, Array | None]:
         streams = [uniform(i) for i in range(self.streams)]

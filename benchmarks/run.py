@@ -7,6 +7,7 @@ from pathlib import Path
 NAMES = [
     "finite",
     "continuous",
+    "calibration",
     "crossover",
     "commitment",
     "features",

@@ -83,10 +83,11 @@ def blocks_of(
             groups.append((members.union(*(g[0] for g in joined)), {reading.node}.union(*(g[1] for g in joined))))
     hidden = parents.keys() - fixed
     later = _below({node for members, _ in groups for node in members & random}, potentials, within=hidden)
-    found = [
-        _block(*(tuple(p for p in potentials if p.node in nodes) for nodes in group), fixed, later, sizes)
-        for group in groups
-    ]
+
+    def among(nodes: set[Dim]) -> tuple[Potential, ...]:
+        return tuple(p for p in potentials if p.node in nodes)
+
+    found = [_block(among(members), among(read), fixed, later, sizes) for members, read in groups]
     # The weights of the blocks multiply, so the more there are, the fewer draws each can spare.
     return tuple(replace(block, doubt=_DOUBT / (1 + len(found))) for block in found if block)
 

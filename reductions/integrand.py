@@ -112,10 +112,12 @@ class Integrand:
         last = fine - {parent for key in fine for parent in parents[key]} | {*self.problem.utilities}
         return np.array([row for key, row in found.items() if key in last]).reshape(-1, points.shape[1])
 
-    def centre(self, utility: np.ndarray, mass: np.ndarray, weights: np.ndarray) -> None:
-        """Take the usual values from points with these weights."""
+    def centre(self, utility: np.ndarray, mass: np.ndarray, plain: slice) -> None:
+        """Take the usual values from the `plain` points. A cell that they never reach takes its utility from all."""
+        weights = np.full(mass.shape[1], 1e-30)
+        weights[plain] = 1
         total = mass @ weights
-        self._usual = (utility @ weights / np.where(total > 0, total, np.inf))[:, None], total[:, None] / weights.sum()
+        self._usual = (utility @ weights / np.where(total > 0, total, np.inf))[:, None], mass[:, plain].mean(1)[:, None]
 
     def signals(self, utility: np.ndarray, mass: np.ndarray) -> np.ndarray:
         """(signal, point): first a row for each cell's mass, then one for each cell's utility, then the differences."""

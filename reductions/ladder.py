@@ -134,7 +134,7 @@ class Ladder:
     def runaway(self) -> int | None:
         """A coordinate whose tail takes a utility past what a float can hold."""
         over = (self._peaks[self._cells : 2 * self._cells] > HUGE * 1e-20).any((0, 2))
-        return self.sides[over.argmax()][0] if over.any() else None
+        return self.sides[int(over.argmax())][0] if over.any() else None
 
     def heavy(self, sizes: np.ndarray) -> int | None:
         """A coordinate whose last decades add to the whole of an expectation, so that no sample could give it."""
@@ -148,4 +148,4 @@ class Ladder:
         carried = (edge > 0.01) & ((edge * size > 1e-4 * mass) | (bulk > 0.01 * size))
         endless = (edge > 1e-5) & (edge > 0.15 * near) & (near > edge / 2) & (bulk > 0.01 * size)
         found = ((carried | endless) * edge).max(0)
-        return self.sides[found.argmax()][0] if found.any() else None
+        return self.sides[int(found.argmax())][0] if found.any() else None

@@ -113,8 +113,8 @@ def _fit(block: Block, inputs: Env, axes: tuple[Dim, ...]) -> Posterior:
     ]
     modes, roots, masses, settled = (np.concatenate(arrays, 1) for arrays in zip(*pieces))
     order = np.argsort(-masses, 0, kind="stable")
-    order = order[: max(1, (masses > masses.max(0) - _NEGLIGIBLE).sum(0).max())], np.arange(count)
-    modes, roots, masses, settled = modes[order], roots[order], masses[order], settled[order]
+    kept = order[: max(1, (masses > masses.max(0) - _NEGLIGIBLE).sum(0).max())], np.arange(count)
+    modes, roots, masses, settled = modes[kept], roots[kept], masses[kept], settled[kept]
     best = np.where(np.isfinite(masses[0]), masses[0], 0)
     shares = np.where(masses > best - _NEGLIGIBLE, np.maximum(np.exp(masses - best), 0.05), 0)
     shares[0] = 1

@@ -129,9 +129,7 @@ class _Pilot:
         ends = np.cumsum([len(sides) * len(rungs) * repeats, *(bins.shape[1] for _, bins in probe.explorers)])
         if (np.abs(utility[:, ends[0] : ends[1]]) > HUGE / 4).mean(1).max() > 0.5:
             return Tuned()  # the fault is in the utility, and not in a tail
-        weights = np.full(ends[-1], 1e-30)  # a cell that plain draws never reach takes its usual value from the others
-        weights[ends[0] : ends[1]] = 1
-        integrand.centre(utility, mass, weights)
+        integrand.centre(utility, mass, slice(*ends[:2]))
         pushed, *explored = np.split(integrand.signals(utility, mass), ends[:-1], 1)
         self.plain, self.masses = explored[0], mass[:, ends[0] : ends[1]]
         self.sizes = np.abs(self.plain).mean(1)
@@ -243,7 +241,7 @@ class _Pilot:
 
     def _finish(self, edge: float) -> Tuned | Exception:
         """The proposal, and how well a sample of its draws does."""
-        integrand, env = self.integrand, {}
+        integrand, env = self.integrand, dict[Dim, Array]()
         proposal, weights, signals, masses = self._proposal(), np.ones(self.plain.shape[1]), self.plain, self.masses
         count, rng = min(integrand.count, 2048) // 4, np.random.default_rng(0)
         while True:

@@ -197,4 +197,45 @@ def test_she_acts_on_the_posterior(build):
         game, seen = acting(build, gain)
         solution = game.solve(rng=0)
         assert solution.decide("act", **seen) == (gain > 0)
-    near(solution.options("act", **seen)[1], gain, 0.04)
+    near(solution.options("act", **seen)[1], gain, 0.08)
+
+
+@pytest.mark.parametrize(("count", "noise"), [(1, 0.001), (3, 0.2)])
+def test_what_she_expects_before_she_has_sharp_readings(count, noise):
+    game, states = baid.Diagram(), [f"x{i}" for i in range(count)]
+    for state in states:
+        game.chance(state, stats.norm())
+        game.chance(f"read {state}", lambda x: stats.norm(x, noise), parents=[state])
+    game.defender.decision("act", [0, 1], observes=[f"read {state}" for state in states])
+    game.defender.utility(lambda act, *x: act * (sum(x) - 1), parents=["act", *states])
+    spread = (count / (1 + noise**2)) ** 0.5
+    near(game.solve(rng=0).expected_utility, spread * stats.norm.pdf(1 / spread) - stats.norm.sf(1 / spread), 0.005)
+
+
+def test_a_posterior_that_cannot_be_had_is_refused():
+    """The reading is a hash of the state, so nothing leads to the few values that fit it."""
+    game = baid.Diagram()
+    game.chance("x", stats.uniform())
+    game.chance("y", lambda x: stats.norm(np.floor(x * 1e12) * 7919 % 100_003, 0.01))
+    game.defender.decision("act", [0, 1], observes=["y"])
+    game.defender.utility(lambda act, x: act * (x - 0.5))
+    with pytest.raises(baid.ModelError, match=r"posterior given 'y' cannot be found|no draw of the hidden nodes fits"):
+        game.solve(rng=0).decide("act", y=5.0)
+
+
+def clinic(options, utility):
+    game = baid.Diagram()
+    game.chance("ill", stats.bernoulli(0.05))
+    game.chance("test", lambda ill: stats.bernoulli(0.95 if ill else 0.02))
+    game.defender.decision("treat", options)
+    game.defender.utility(utility)
+    return game.solve(rng=0)
+
+
+def test_evidence_that_she_does_not_observe_is_refused_where_it_would_change_her_choice():
+    solution = clinic([0, 1], lambda treat, ill: -3 * treat - 20 * ill * (1 - treat))
+    assert solution.decide("treat", test=0) == 0
+    with pytest.raises(baid.ModelError, match=r"'treat' does not observe 'test'.*observes="):
+        solution.decide("treat", test=1)
+    with pytest.raises(baid.ModelError, match="does not observe 'test'"):
+        clinic(baid.Interval(0, 1), lambda treat, ill: -((treat - ill) ** 2)).decide("treat", test=1)

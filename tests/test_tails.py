@@ -227,7 +227,7 @@ def test_a_bounded_utility_is_not_refused(link, price):
     near(game.solve(rng=0).expected_utility, link(x - price) @ stats.norm.pdf(x, 30, 26**0.5) / 100, 0.01)
 
 
-def test_a_utility_that_is_heavy_only_in_what_she_observes_is_not_refused():
+def test_a_utility_that_is_heavy_only_in_what_she_observes_is_not_refused(tmp_path):
     game = baid.Diagram()
     game.chance("offer", stats.pareto(0.8))
     game.chance("cost", stats.uniform(0, 6))
@@ -235,7 +235,8 @@ def test_a_utility_that_is_heavy_only_in_what_she_observes_is_not_refused():
     game.defender.utility(lambda take, offer, cost: take * (offer - cost))
     solution = game.solve(rng=0)
     assert [solution.decide("take", offer=offer) for offer in (2.9, 3.1, 1e12)] == [0, 1, 1]
-    assert "Her expected utility is undefined" in str(solution)
+    solution.save(tmp_path / "solution.json")
+    assert "Her expected utility is undefined" in str(baid.load(tmp_path / "solution.json"))
     with pytest.raises(baid.ModelError, match="no expectation that settles"):
         _ = solution.expected_utility
 

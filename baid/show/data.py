@@ -31,7 +31,7 @@ def summary(outcome: Outcome, name: str) -> dict[str, Any]:
     numbers = domain.array(held) if domain.numeric else held * bool(domain.items)
     each = np.array([statistic(numbers[..., groups == group]) for group in np.unique(groups)])
     keys = domain.items or list(map(str, _LEVELS))
-    values = statistic(held).tolist() if domain.items else map(domain.decode, quantiles(held))
+    values = held.mean(1).tolist() if domain.items else map(domain.decode, quantiles(held))
     errors = each.std(0) * (np.ptp(each, axis=0) > 1e-12 * np.abs(each).max(0)) / math.sqrt(GROUPS - 1)
     return {
         "mean" if domain.items else "quantiles": dict(zip(keys, values)),

@@ -91,7 +91,8 @@ class SavedSolution:
         self.seed, self.versions, self.settings = data["seed"], dict(data["versions"]), dict(data["settings"])
         self.title, self.notes, self.types = (self._summary[key] for key in ("title", "notes", "types"))
         self.methods = dict(self._summary["method"])
-        self.expected_utility = Estimate(*(float(self._summary["expected_utility"][key]) for key in Estimate._fields))
+        value, stderr = (self._summary["expected_utility"][key] for key in Estimate._fields)
+        self.expected_utility = Estimate(float("nan" if value is None else value), float(stderr))  # null is undefined
         self._lookups = {lookup.decision: lookup for lookup in map(lookup_of, data["policies"])}
         self._forecasts = {
             name: {decoded(state): Estimate(float(p), float(error)) for state, p, error in rows}

@@ -141,6 +141,8 @@ class Query:
     def check_possible(self, mass: Array) -> None:
         if not mass.data.any():
             sampled = " None of the sampled types gets there." * (self.outcome.types.weights is None)
+            unlisted = any(self.game.domains[name].states is None for name in self.given)
+            sampled += " Or it is so unlikely that no draw of the hidden nodes fits it." * unlisted
             raise ModelError(
                 f"The given situation is impossible: it has probability 0{situation(self.given)}.{sampled} "
                 "Decisions of hers that are not given follow her policy."

@@ -12,6 +12,7 @@ import math
 import operator
 from collections.abc import Callable
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -162,14 +163,16 @@ class Stream(np.random.Generator):
         return np.asarray(mean) + (self.standard_normal(like.shape) * np.sqrt(variances)) @ directions
 
     def dirichlet(self, alpha: Any, size: Any = None) -> Any:
-        def share(left: Any, own: Any, later: Any) -> Any:
-            return left * (self.beta(own, later, np.shape(left) or None) if own and later else float(own > 0))
+        sized = () if size is None else (size,)
 
-        return self._parted(_NUMPY.dirichlet(alpha, size), float(np.any(alpha)), np.asarray(alpha, float), share)
+        def share(left: Any, own: Any, later: Any) -> Any:
+            return left * (self.beta(own, later, *sized) if own and later else float(own > 0))
+
+        return self._parted(_NUMPY.dirichlet(alpha, size), float(any(alpha)), np.asarray(alpha, float), share)
 
     def multinomial(self, n: Any, pvals: Any, size: Any = None) -> Any:
         def share(left: Any, own: Any, later: Any) -> Any:
-            return self.binomial(left, own / np.maximum(own + later, 1e-300))
+            return self.binomial(left, own / (own + later + 1e-300))
 
         like, chances = _NUMPY.multinomial(n, pvals, size), np.array(pvals, float)
         chances[..., -1] = np.maximum(1 - chances[..., :-1].sum(-1), 0)  # as NumPy reads it
@@ -182,10 +185,11 @@ class Stream(np.random.Generator):
     def _parted(self, out: np.ndarray, total: Any, weights: np.ndarray, share: Callable[..., Any]) -> np.ndarray:
         """Fill the last axis with parts of a total: each a `share` of what is left, by its weight and later ones."""
         self._draws_several()
-        weights = np.moveaxis(weights, -1, 0)
-        left, later = np.broadcast_to(total, out.shape[:-1]).astype(out.dtype)[()], weights[::-1].cumsum(0)[::-1]
-        for i in range(len(weights) - 1):
-            out[..., i] = part = share(*map(plain, (left, weights[i], later[i + 1])))
+        # Plain numbers are several times quicker to draw with than arrays of no dimensions.
+        each = weights.tolist() if weights.ndim == 1 else list(np.moveaxis(weights, -1, 0))
+        left = plain(np.full(out.shape[:-1], total, out.dtype)[()])
+        for i, later in enumerate(reversed(list(accumulate(each[:0:-1])))):
+            out[..., i] = part = share(left, each[i], later)
             left = left - part
         out[..., -1:] = np.asarray(left)[..., None]
         return out

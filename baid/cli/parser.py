@@ -125,9 +125,24 @@ def _patrol_options(parser: argparse.ArgumentParser) -> None:
         type=Path,
         default=Path("patrol"),
         metavar="FOLDER",
-        help="where plan.csv, rosters.csv and plan.png go (default: patrol)",
+        help="where plan.csv and the other files go (default: patrol)",
     )
     add("--seed", type=_seed, metavar="N", help="repeat the same rosters (default: unpredictable ones)")
+
+    share = _number(float, lambda share: 0 <= share <= 1, "from 0 to 1")
+    add("--least", type=share, default=0, metavar="SHARE", help="cover every target on at least this share of days")
+    add("--most", type=share, default=1, metavar="SHARE", help="cover no target on more than this share of days")
+
+    add = parser.add_argument_group("for routes that can be walked").add_argument
+    add("--posts", type=Path, metavar="FILE", help="GPX waypoints, or CSV or xlsx: post, coordinates and any teams")
+    add("--post", action="append", metavar="PLACE", help="a target's name, or --post=LON,LAT or X,Y; may be repeated")
+    add("--distance", metavar="LENGTH", help="the most that a team walks in a day, such as 12km")
+    add(
+        "--teams",
+        type=_number(int, lambda count: count > 0, "from 1 up"),
+        metavar="N",
+        help="how many teams each post has (default: 1, or as the file of posts says)",
+    )
 
     add = parser.add_argument_group("for a list of incidents").add_argument
     add(

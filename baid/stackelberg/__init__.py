@@ -1,7 +1,7 @@
 """Patrol plans against an attacker who is known, or learnt from past attacks.
 
 This follows Fang, Jiang, Tregubov, Blythe and Ferrara, "Learning Adversarial Interactions in Stackelberg Security
-Games with Limited Data". The manual is docs/patrols.md.
+Games with Limited Data". The manual is docs/patrols.md and docs/routes.md.
 """
 
 from baid.stackelberg.attacker import Attacker
@@ -11,6 +11,9 @@ from baid.stackelberg.game import attack_probabilities, expected_utility
 from baid.stackelberg.history import History
 from baid.stackelberg.learning import learn
 from baid.stackelberg.plan import Plan, best_coverage
+from baid.stackelberg.posts import Posts
+from baid.stackelberg.routes import RoutePlan
+from baid.stackelberg.routing import best_routes
 from baid.stackelberg.scoring import compare, score
 from baid.stackelberg.targets import Targets
 
@@ -18,10 +21,13 @@ __all__ = [
     "Attacker",
     "History",
     "Plan",
+    "Posts",
+    "RoutePlan",
     "Targets",
     "attack_probabilities",
     "backtest",
     "best_coverage",
+    "best_routes",
     "compare",
     "expected_utility",
     "learn",

@@ -14,6 +14,9 @@ from baid.stackelberg.features import Feature, Scaler
 from baid.stackelberg.game import Floats, Names, Seed, attack_probabilities
 from baid.stackelberg.history import History
 from baid.stackelberg.plan import Outlook, Plan, best_coverage
+from baid.stackelberg.posts import Posts
+from baid.stackelberg.routes import RoutePlan
+from baid.stackelberg.routing import plan_routes
 from baid.stackelberg.tables import Table
 from baid.stackelberg.targets import Targets
 
@@ -108,6 +111,39 @@ class Attacker:
         """
         x, values, names, least, most = _unpacked(features, defender_values, names, least, most)
         return self._plan(x, values, self.resources if resources is None else resources, names, least, most)
+
+    def routes(
+        self,
+        targets: Targets,
+        posts: Posts | Sequence[str] | ArrayLike,
+        distance: str | float,
+        teams: ArrayLike | None = None,
+        *,
+        least: ArrayLike = 0,
+        most: ArrayLike = 1,
+    ) -> RoutePlan:
+        """Her best mix of patrols that can be walked: each day, each team makes one round trip from its post.
+
+        Parameters
+        ----------
+        targets : Targets
+            They must have coordinates.
+        posts : Posts, or a list of targets' names and pairs of coordinates like theirs
+        distance : str or float
+            The most that a team walks in a day, such as "12km". A plain number is in km.
+        teams : int or sequence of int, optional
+            How many teams each post has. By default it is one, or as `Posts.read` found.
+        least, most : float or array
+            Limits on each target's coverage. No route enters a target whose most is 0.
+
+        Returns
+        -------
+        RoutePlan
+            docs/routes.md has an example.
+        """
+        if not isinstance(targets, Targets):
+            raise ModelError("Routes need Targets, such as history.targets, for their coordinates.")
+        return plan_routes(self.outlook(targets), self.resources, targets, posts, distance, teams, least, most)
 
     def outlook(self, targets: Targets) -> Outlook:
         """The equally likely attackers that she plans against at these targets, who can judge any coverage."""

@@ -1,17 +1,29 @@
-"""Tables as CSV files that a spreadsheet opens unchanged."""
+"""Tables as CSV files that a spreadsheet opens unchanged, and routes as GPX and GeoJSON."""
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from baid.model.errors import ModelError
+from baid.show.extras import require
+from baid.stackelberg.game import Floats
 from baid.stackelberg.periods import MONTH
+from baid.stackelberg.places import in_degrees
+
+if TYPE_CHECKING:
+    from baid.stackelberg.routes import RoutePlan
 
 # Formulas, and what a spreadsheet would turn into a number, a date, a time or a truth value. Plain counts survive.
 _NOT_TEXT = re.compile(
     rf"[\s=+\-@'#].*|true|false|(?![1-9]\d{{0,10}}$|0$)(?=.*\d)([\d\s.,:/%$€£()+\-]|(?<=\d)e(?=[-+\d])|{MONTH}|[ap]m$)+",
     re.IGNORECASE | re.DOTALL,
 )
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def as_csv(rows: Iterable[Sequence[object]]) -> bytes:
@@ -21,3 +33,42 @@ def as_csv(rows: Iterable[Sequence[object]]) -> bytes:
         [f"'{cell}" if isinstance(cell, str) and _NOT_TEXT.fullmatch(cell) else cell for cell in row] for row in rows
     )
     return buffer.getvalue().encode("utf-8-sig")
+
+
+def as_gpx(plan: "RoutePlan") -> bytes:
+    """A GPX 1.1 file with a waypoint for each post, and the routes."""
+    if not in_degrees(plan.sites.axes):
+        raise ModelError("GPX needs longitude and latitude. Name the system of x and y as crs=, such as 'EPSG:32736'.")
+    gpx = require("gpxpy.gpx", "patrol")
+    document = gpx.GPX()
+    document.creator = "baid"
+    for name, (east, north) in zip(plan.posts.names, _positions(plan, plan.posts.coordinates)):
+        document.waypoints.append(gpx.GPXWaypoint(north, east, name=name))
+    for route in plan.routes:
+        description = f"{route.km:.1f} km from {route.post}, on {route.share:.1%} of days"
+        document.routes.append(gpx.GPXRoute(f"Route {route.number}", description, route.number))
+        document.routes[-1].points = [gpx.GPXRoutePoint(north, east) for east, north in _positions(plan, route.line)]
+    return _NOT_XML.sub("\ufffd", document.to_xml("1.1")).encode()
+
+
+def as_geojson(plan: "RoutePlan") -> bytes:
+    """A GeoJSON file with a line for each route, and a point for each post. Flat coordinates stay as they are."""
+
+    def feature(kind: str, coordinates: Any, **properties: object) -> dict[str, Any]:
+        return {"type": "Feature", "geometry": {"type": kind, "coordinates": coordinates}, "properties": properties}
+
+    features, names, posts = [], plan.targets, plan.posts
+    for route in plan.routes:
+        about = {"route": route.number, "post": route.post, "km": round(route.km, 3), "share": round(route.share, 9)}
+        line, visited = _positions(plan, route.line), [names[cell] for cell in route.cells]
+        features.append(feature("LineString", line, **about, targets=visited))
+    for name, place, teams in zip(posts.names, _positions(plan, posts.coordinates), posts.teams):
+        features.append(feature("Point", place, post=name, teams=teams))
+    return json.dumps({"type": "FeatureCollection", "features": features}).encode()
+
+
+def _positions(plan: "RoutePlan", coordinates: Floats) -> list[list[float]]:
+    """Coordinates as both formats want them, with longitudes from -180 up to 180."""
+    if in_degrees(plan.sites.axes):
+        coordinates = (coordinates - np.floor(coordinates[:, :1] / 360 + 0.5) * [360, 0]).round(7)
+    return coordinates.tolist()

@@ -21,10 +21,7 @@ class Plane:
     def __init__(self, coordinates: Floats, axes: Sequence[str]) -> None:
         self.projection, self.unit, self.east = None, KM[flat_unit(coordinates, axes)], 0.0
         if in_degrees(axes):
-            # The middle lies opposite the widest gap between longitudes, so that the map's edge parts no points.
-            easts = np.unique(coordinates[:, 0] % 360)
-            gaps = np.diff(easts, append=easts[0] + 360)
-            self.east = round((easts[gaps.argmax()] + gaps.max() / 2) % 360 - 180)
+            self.east = middle_longitude(coordinates)
             north = round((coordinates[:, 1].min() + coordinates[:, 1].max()) / 2)
             reach = np.linalg.norm(points(coordinates, axes) - points(np.array([[self.east, north]]), axes), axis=1)
             shape = {"proj": "laea", "lat_0": north} if reach.max() < REGIONAL_KM else {"proj": "cea", "lat_ts": 15}
@@ -41,6 +38,13 @@ class Plane:
             return flat / self.unit
         east, north = self.projection(*flat.T.tolist(), inverse=True)
         return np.nan_to_num(np.column_stack([east, north]), posinf=90).clip([-180, -90], [180, 90])
+
+
+def middle_longitude(coordinates: Floats) -> int:
+    """The longitude opposite the widest gap between these points, so that a map's edge there parts none of them."""
+    easts = np.unique(coordinates[:, 0] % 360)
+    gaps = np.diff(easts, append=easts[0] + 360)
+    return round((easts[gaps.argmax()] + gaps.max() / 2) % 360 - 180)
 
 
 def round_width(flat: Floats) -> float:

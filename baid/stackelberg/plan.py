@@ -20,6 +20,7 @@ from baid.stackelberg.tables import rounded
 
 if TYPE_CHECKING:
     from baid.api import Diagram
+    from baid.stackelberg.targets import Targets
 
 MOST_ROSTER_CELLS = 200_000_000
 SHOWN = 40
@@ -81,10 +82,7 @@ class Plan:
         random. A target is hit with exactly its coverage, and the number hit is the total, rounded up or down.
         Days are independent, so one day's patrols tell him nothing about the next.
         """
-        if operator.index(days) < 0:
-            raise ModelError(f"days is {days}, but must be at least 0.")
-        if days * self.coverage.size > MOST_ROSTER_CELLS:
-            raise LimitError(f"Days × targets may be at most {MOST_ROSTER_CELLS:,}. Draw fewer days at a time.")
+        self._check_days(days)
         rng = np.random.default_rng(rng)
         coverage = np.broadcast_to(self.coverage, (days, *self.coverage.shape))
         patrolled = np.empty(coverage.shape, bool)
@@ -105,12 +103,22 @@ class Plan:
 
     def plot(self, ax: Any = None, coordinates: ArrayLike | None = None, axes: Sequence[str] = ()) -> Any:
         """Draw the coverage as bars, or as a map given each target's (x, y) and their two names. Returns `ax`."""
-        from baid.stackelberg.plots import bars, chart
+        from baid.stackelberg.maps import layer_map
+        from baid.stackelberg.plots import bars
 
         self._need_one_game("plot")
         if coordinates is None:
             return bars(self.coverage, self.attack_probabilities, self.targets, ax)
-        return chart(self.coverage, checked("coordinates", coordinates), self.targets, axes, ax)
+        return layer_map(self, "coverage", checked("coordinates", coordinates), axes, None, ax)
+
+    def plot_map(self, targets: "Targets", show: str = "risk", ax: Any = None) -> Any:
+        """Map the "risk", its "uncertainty" or the "coverage" over the targets that were planned for. Returns `ax`."""
+        from baid.stackelberg.maps import layer_map
+
+        self._need_one_game("plot_map")
+        if targets.coordinates is None:
+            raise ModelError("A map needs targets with coordinates: lon and lat, x and y, or easting and northing.")
+        return layer_map(self, show, targets.coordinates, targets.axes, targets.outlines, ax)
 
     def plot_rosters(self, rosters: NDArray[np.bool_], ax: Any = None) -> Any:
         """Draw the result of `rosters` as a calendar. Returns `ax`."""
@@ -139,6 +147,12 @@ class Plan:
         if (spare := self.resources - self.coverage.sum()) > 1e-3:
             lines.append(f"{spare:.3g} of the resources stay unused, since more patrols would not lower that loss.")
         return "\n".join([*lines, *map(str, self.gains)])
+
+    def _check_days(self, days: int) -> None:
+        if operator.index(days) < 0:
+            raise ModelError(f"days is {days}, but must be at least 0.")
+        if days * self.coverage.size > MOST_ROSTER_CELLS:
+            raise LimitError(f"Days × targets may be at most {MOST_ROSTER_CELLS:,}. Draw fewer days at a time.")
 
     def _need_one_game(self, call: str) -> None:
         if self.coverage.ndim > 1:

@@ -1,0 +1,159 @@
+"""Maps of the targets' risk, its uncertainty, their coverage and the routes. Names are drawn as they are written."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from baid.model.errors import ModelError, listed
+from baid.show.extras import require
+from baid.stackelberg.game import Floats, Indices
+from baid.stackelberg.grid import CORNERS, middle_longitude
+from baid.stackelberg.places import in_degrees, spacing
+from baid.stackelberg.plots import BLUE, MOST_NAMED, axes_or_new, shortened
+
+if TYPE_CHECKING:
+    from baid.stackelberg.plan import Plan
+    from baid.stackelberg.routes import RoutePlan
+
+# The title, the scale's label and the colours of each map.
+LAYERS = {
+    "coverage": ("Coverage", "share of days patrolled", "Blues"),
+    "risk": ("Risk", "share of attacks, were there no patrols", "YlOrRd"),
+    "uncertainty": ("Uncertainty of the risk", "standard deviation of log risk", "Purples"),
+}
+TEAM_COLOURS = "#0072b2", "#009e73", "#000000", "#cc79a7", "#56b4e9", "#5d3a9b", "#7f7f7f"
+WIDEST = 5.0
+
+
+def layer_map(plan: "Plan", layer: str, places: Floats, axes: Sequence[str], outlines: Floats | None, ax: Any) -> Any:
+    """One quantity at each target. If the targets are no grid, those with the most of it are named."""
+    if layer not in LAYERS:
+        raise ModelError(f"show is {layer!r}, but must be one of {listed(LAYERS)}.")
+    if (amounts := getattr(plan, layer)) is None:
+        raise ModelError("This plan has no uncertainty to show. Only the default learner gives one.")
+    if places.shape != (len(amounts), 2):
+        raise ModelError(f"coordinates has shape {places.shape}, but must be {(len(amounts), 2)}.")
+    ax, (title, label, colours) = axes_or_new(ax), LAYERS[layer]
+    shapes, tiled = _draw_targets(ax, amounts, places, axes, outlines, layer, colours)
+    ax.figure.colorbar(shapes, ax=ax, label=label, format=None if layer == "uncertainty" else _percent)
+    if not tiled:
+        named = np.argsort(amounts, kind="stable")[-(MOST_NAMED if len(amounts) <= MOST_NAMED else 10) :]
+        _name(ax, _unwrapped(places, places, axes)[named], [plan.targets[i] for i in named], len(amounts))
+    ax.set_title(title)
+    return ax
+
+
+def route_map(plan: "RoutePlan", ax: Any) -> Any:
+    """Every leg, as thick as the number of routes along it on an average day."""
+    ax, walked = _backdrop(plan, ax), Counter[tuple[tuple[float, ...], ...]]()
+    for route in plan.routes:
+        for leg in {tuple(sorted(leg)) for leg in pairwise(map(tuple, _drawn(plan, route.line)))}:
+            walked[leg] += route.share  # type: ignore[assignment]
+    shares = np.minimum(list(walked.values()), 1)
+    lines = require("matplotlib.collections", "patrol").LineCollection
+    ax.add_collection(lines(list(walked), lw=0.15 + WIDEST * shares, color=BLUE, capstyle="round"))
+    for share in 0.1, 0.5, 1:
+        ax.plot([], [], lw=0.15 + WIDEST * share, color=BLUE, label=f"{share:.0%}")
+    _legend(ax, title="days on which a leg is walked", ncols=3)
+    ax.set_title("All routes, over the risk")
+    return ax
+
+
+def day_map(plan: "RoutePlan", duties: Indices, ax: Any) -> Any:
+    ax, lines = _backdrop(plan, ax), []
+    for team, index in enumerate(duties):
+        # Teams that share a leg are drawn one inside the other.
+        width = 3.5 - 2.2 * team / max(1, len(duties) - 1)
+        colour, line = TEAM_COLOURS[team % len(TEAM_COLOURS)], _drawn(plan, plan.routes[index].line)
+        lines += ax.plot(*line.T, color=colour, lw=width, solid_capstyle="round")
+    if len(lines) <= len(TEAM_COLOURS):
+        labels = [f"route {plan.routes[index].number}, {plan.routes[index].km:.3g} km" for index in duties]
+        _legend(ax, lines, labels, ncols=min(3, len(lines)))
+    ax.set_title("One day's routes, over the risk")
+    return ax
+
+
+def _backdrop(plan: "RoutePlan", ax: Any) -> Any:
+    """The risk in pale colours, and the posts."""
+    ax, sites, posts = axes_or_new(ax), plan.sites, _drawn(plan, plan.posts.coordinates)
+    shapes, _ = _draw_targets(
+        ax, plan.risk, np.asarray(sites.coordinates), sites.axes, sites.outlines, "risk", "YlOrRd"
+    )
+    shapes.set_alpha(0.45)
+    ax.scatter(*posts.T, 90, "black", marker="^", edgecolors="white", zorder=4)
+    _name(ax, posts, plan.posts.names, 0)
+    return ax
+
+
+def _draw_targets(
+    ax: Any, amounts: Floats, places: Floats, axes: Sequence[str], outlines: Floats | None, layer: str, colours: str
+) -> tuple[Any, bool]:
+    """Draw the cells of a grid as tiles, and other targets as dots. Returns what was drawn, and whether it is tiles."""
+    scales, drawn = require("matplotlib.colors", "patrol"), _unwrapped(places, places, axes)
+    # A few targets hold much of the risk, so its scale is the square root.
+    scale = scales.PowerNorm(0.5 if layer == "risk" else 1, 0, amounts.max() or 1)
+    corners = _tiles(drawn) if outlines is None else _unwrapped(outlines, places, axes)
+    if corners is None:
+        order, area = np.argsort(amounts, kind="stable"), _dot_area(len(amounts))
+        style = {"cmap": colours, "norm": scale, "edgecolors": "0.4", "lw": area / 300}
+        shapes = ax.scatter(*drawn[order].T, area, amounts[order], **style)
+    else:
+        tiles = require("matplotlib.collections", "patrol").PolyCollection
+        style = {"cmap": colours, "norm": scale, "edgecolors": "0.85", "lw": 0.3 * (len(amounts) <= 1000)}
+        shapes = ax.add_collection(tiles(corners, array=amounts, **style))
+    for label, name in zip((ax.set_xlabel, ax.set_ylabel), axes):
+        label(name, parse_math=False)
+    stretch = 1 / max(0.05, np.cos(np.radians(places[:, 1].mean()))) if in_degrees(axes) else 1
+    ax.set_aspect(stretch, adjustable="datalim")
+    ax.margins(0.12 if corners is None else 0.04)
+    ax.ticklabel_format(useOffset=False, style="plain")
+    ax.locator_params(nbins=6)
+    return shapes, corners is not None
+
+
+def _tiles(places: Floats) -> Floats | None:
+    """The corners of the cells, if there are many targets and they fill much of a grid along the axes."""
+    if len(places) <= MOST_NAMED:
+        return None
+    lines = [np.unique(axis) for axis in places.T]
+    if len(lines[0]) * len(lines[1]) > 4 * len(places):
+        return None
+    widths = [np.median(np.diff(line)) if len(line) > 1 else spacing(places) for line in lines]
+    return places[:, None] + CORNERS * widths
+
+
+def _name(ax: Any, places: Floats, names: Sequence[str], dots: int) -> None:
+    halo = require("matplotlib.patheffects", "patrol").withStroke(linewidth=2.5, foreground="white")
+    for i, (place, name) in enumerate(zip(places, names)):
+        # A name goes on the side away from the nearest named place, whose own name would run into it.
+        nearest = np.where(np.arange(len(names)) == i, np.inf, np.hypot(*(places - place).T)).argmin()
+        side = -1 if (places[nearest, 1], nearest) > (place[1], i) else 1
+        offset = {"xytext": (0, side * (7 + _dot_area(dots) ** 0.5 / 2)), "textcoords": "offset points", "va": "center"}
+        ax.annotate(shortened(name), place, ha="center", fontsize=8, parse_math=False, path_effects=[halo], **offset)
+
+
+def _legend(ax: Any, *entries: Any, **style: Any) -> None:
+    ax.legend(*entries, loc="upper center", bbox_to_anchor=(0.5, -0.11), frameon=False, fontsize=9, **style)
+
+
+def _dot_area(count: int) -> float:
+    return float(np.clip(20_000 / max(1, count), 2, 160))
+
+
+def _percent(share: float, _: object) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def _drawn(plan: "RoutePlan", points: Floats) -> Floats:
+    return _unwrapped(points, np.asarray(plan.sites.coordinates), plan.sites.axes)
+
+
+def _unwrapped(points: Floats, places: Floats, axes: Sequence[str]) -> Floats:
+    """The points, with their longitudes moved by whole turns so that the date line does not part these places."""
+    if not in_degrees(axes):
+        return points
+    turns = np.round((points[..., :1] - middle_longitude(places)) / 360)
+    return points - turns * [360, 0]

@@ -1,0 +1,174 @@
+"""The best mix of outings, by column generation. An outing is one day's round trips, one for each team.
+
+A cell is covered on a day if any team enters it. The teams' trips are drawn together, so that they overlap little.
+"""
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from baid.stackelberg.averaging import Loss
+from baid.stackelberg.game import Floats
+from baid.stackelberg.mixing import Objective, improved, slopes
+from baid.stackelberg.orienteering import Orienteering, Trip
+
+Outing = tuple[Trip, ...]
+
+QUICK_ROUNDS, MOST_ROUNDS = 10, 60
+MOST_WORK = 1.2e9  # in moves weighed, as `Orienteering.work` counts them
+STEPS_IN_A_ROUND = 4
+SEARCHES, TRIPS_IN_A_SEARCH = 3, 60
+STARTS = 16
+STIFFNESS = 20  # of the penalty on coverage outside its limits, against the curvature of her loss
+CLOSE = 0.003  # a loss within this share of the bound is good enough
+NEARLY = 1e-3  # coverage this near to its limits is brought within them at the end
+RARE = 0.002  # an outing with a smaller share of the days is dropped, unless a limit needs it
+
+
+class _Penalised:
+    """Her loss, with an augmented Lagrangian term for the limits on coverage."""
+
+    def __init__(self, loss: Loss, least: Floats, most: Floats) -> None:
+        self.loss, self.shift = loss, np.zeros(len(least))
+        self.least, self.most = np.where(least > 0, least, -np.inf), np.where(most < 1, most, np.inf)
+        slope, bend = loss.slopes(least)
+        self.stiff = STIFFNESS * np.quantile(bend + np.abs(slope), 0.9) + 1e-6 * max(loss(least), 1e-100)
+
+    def beyond(self, coverage: Floats) -> Floats:
+        return coverage + self.shift - np.clip(coverage + self.shift, self.least, self.most)
+
+    def __call__(self, coverage: Floats) -> tuple[float, Floats, Floats]:
+        (slope, bend), beyond = slopes(self.loss, coverage), self.beyond(coverage)
+        height = self.loss(coverage) + float(self.stiff * beyond @ beyond) / 2
+        return height, slope + self.stiff * beyond, bend + self.stiff * (beyond != 0)
+
+
+class _Pool:
+    """The trips found so far from one post, and which of the cells within its reach each covers."""
+
+    def __init__(self, post: Orienteering) -> None:
+        self.post, self.covers = post, np.zeros((0, len(post.cells)), np.float32)
+        self.trips: list[Trip] = []
+        self._known: set[frozenset[int]] = set()
+        self.add([(int(post.cells[post.home]),)])
+
+    def add(self, trips: list[Trip]) -> None:
+        new = [trip for trip in trips if frozenset(trip) not in self._known]
+        self._known.update(map(frozenset, new))
+        self.trips += new
+        self.covers = np.vstack([self.covers, *(np.isin(self.post.cells, trip, kind="table") for trip in new)])
+
+
+class _Mix:
+    """Outings with weights that add up to 1, and a record of every outing that has had any."""
+
+    def __init__(self, cells: int) -> None:
+        self.outings: list[Outing] = []
+        self.tried: dict[Outing, None] = {}
+        self.cells, self.weights, self.coverage = cells, np.zeros(0), np.zeros(cells)
+
+    def improve(self, objective: Objective, new: list[Outing]) -> None:
+        outings = list(dict.fromkeys(self.outings + new))
+        weights = np.pad(self.weights, (0, len(outings) - len(self.outings))) if self.outings else np.ones(1)
+        self._set(
+            outings,
+            improved(objective, covered(outings, self.cells).astype(float), np.zeros(len(outings), int), weights),
+        )
+
+    def drop(self, rare: float) -> None:
+        self._set(self.outings, self.weights * (self.weights >= min(rare, self.weights.max())))
+
+    def repaired(self, least: Floats, most: Floats) -> bool:
+        """Move the least weight that brings the coverage within its limits, and say whether that could be done."""
+        if np.allclose(self.coverage, self.coverage.clip(least, most), 0, 1e-9):
+            return True
+        outings, limited = list(dict.fromkeys([*self.outings, *self.tried])), (least > 0) | (most < 1)
+        covers, held = scipy.sparse.csr_array(covered(outings, self.cells)[:, limited].T * 1.0), len(self.outings)
+        # The variables are the weight that each outing keeps, and then the weight that each is given.
+        both = scipy.sparse.hstack([covers[:, :held], covers])
+        found = scipy.optimize.milp(
+            np.arange(held + len(outings)) >= held,
+            constraints=[(both, least[limited], most[limited]), (np.ones((1, both.shape[1])), 1, 1)],
+            bounds=(0, np.append(self.weights, np.ones(len(outings)))),
+        )
+        if found.success:
+            self._set(outings, found.x[held:] + np.pad(found.x[:held], (0, len(outings) - held)))
+        return bool(found.success)
+
+    def _set(self, outings: list[Outing], weights: Floats) -> None:
+        used = np.flatnonzero(weights > 1e-10)
+        self.outings, self.weights = [outings[i] for i in used], weights[used] / weights[used].sum()
+        self.coverage = self.weights @ covered(self.outings, self.cells)
+        self.tried.update(dict.fromkeys(self.outings))
+
+
+def best_mix(
+    loss: Loss, teams: list[Orienteering], least: Floats, most: Floats, bound: float
+) -> tuple[list[Outing], Floats]:
+    """Outings and their shares of the days. They keep to the limits, unless no mix was found that does.
+
+    `teams` holds each team's post. The search ends near the `bound` on her loss, or after a fixed amount of work.
+    """
+    rng, objective, work = np.random.default_rng(0), _Penalised(loss, least, most), 0.0
+    shared = {post: _Pool(post) for post in dict.fromkeys(teams)}
+    pools, mix = [shared[post] for post in teams], _Mix(len(least))
+    mix.improve(objective, [tuple(pool.trips[0] for pool in pools)])
+    for turn in range(1, MOST_ROUNDS + 1):
+        searches = 1 if turn <= QUICK_ROUNDS else SEARCHES
+        start = mix.outings[rng.choice(len(mix.outings), p=mix.weights)]
+        mix.improve(objective, [_searched(pools, start, -objective(mix.coverage)[1], searches, rng)])
+        for _ in range(STEPS_IN_A_ROUND):
+            mix.improve(objective, _from_pools(pools, -objective(mix.coverage)[1], rng))
+        objective.shift = objective.beyond(mix.coverage)
+        work += searches * sum(post.work + post.beam_work for post in teams)
+        within = np.allclose(mix.coverage, mix.coverage.clip(least, most), 0, NEARLY)
+        near = loss(mix.coverage) <= bound * (1 + CLOSE) + 1e-12 * loss.costs.max()
+        enough = work > MOST_WORK or near
+        if turn >= QUICK_ROUNDS and (work > 1.5 * MOST_WORK or (enough and within and mix.repaired(least, most))):
+            break
+    mix.drop(RARE)
+    for _ in range(3):
+        mix.improve(objective, [])
+    mix.repaired(least, most)
+    order = np.argsort(-mix.weights, kind="stable")
+    return [mix.outings[i] for i in order], mix.weights[order]
+
+
+def covered(outings: list[Outing], cells: int) -> NDArray[np.bool_]:
+    """Whether each outing covers each cell."""
+    covers = np.zeros((len(outings), cells), bool)
+    for row, outing in zip(covers, outings):
+        row[[cell for trip in outing for cell in trip]] = True
+    return covers
+
+
+def _searched(pools: list[_Pool], outing: Outing, prizes: Floats, searches: int, rng: np.random.Generator) -> Outing:
+    """A good outing, for which each team in turn searches for new trips, given those of the others.
+
+    It begins from the given outing or from none. A team searches afresh, and then for better ends to its trip.
+    """
+    trips = list(outing) if rng.random() < 0.5 else [pool.trips[0] for pool in pools]
+    for team in rng.permutation(len(pools)):
+        left = prizes * ~covered([(*trips[:team], *trips[team + 1 :])], len(prizes))[0]
+        for turn in range(searches):
+            trip = trips[team][:: rng.choice([1, -1])]
+            begun = trip[: int(rng.uniform(0.15, 0.6) * len(trip))] if turn else ()
+            found = pools[team].post.search(left, TRIPS_IN_A_SEARCH, rng, begun)
+            pools[team].add(found)
+            trips[team] = max([trips[team], *found[:1]], key=lambda trip: left[np.unique(trip)].sum())
+    return tuple(trips)
+
+
+def _from_pools(pools: list[_Pool], prizes: Floats, rng: np.random.Generator) -> list[Outing]:
+    """Good outings of known trips. From random starts, at slightly varied prizes, each team takes its best reply."""
+    prizes = prizes / max(np.abs(prizes).max(), 1e-300)
+    varied = prizes * (1 + np.linspace(0, 0.3, STARTS)[:, None] * rng.normal(size=(STARTS, len(prizes))))
+    picks, visits = [rng.integers(len(pool.trips), size=STARTS) for pool in pools], np.zeros(varied.shape)
+    for pool, pick in zip(pools, picks):
+        visits[:, pool.post.cells] += pool.covers[pick]
+    for team in np.tile(rng.permutation(len(pools)), 2):
+        pool, cells = pools[team], pools[team].post.cells
+        visits[:, cells] -= pool.covers[picks[team]]
+        picks[team] = ((varied[:, cells] * (visits[:, cells] == 0)).astype(np.float32) @ pool.covers.T).argmax(1)
+        visits[:, cells] += pool.covers[picks[team]]
+    return [tuple(pool.trips[i] for pool, i in zip(pools, start)) for start in zip(*picks)]

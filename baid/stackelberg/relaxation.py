@@ -1,0 +1,98 @@
+"""Prices on coverage that no walkable plan can afford more of, from a relaxation of the choice of routes.
+
+The relaxation lets a team forget where it has been, and lets her count a cell as less covered than the teams make it.
+That problem is solved by column generation. Its prices need not be exact for the limit on them to be true.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from baid.stackelberg.averaging import Loss
+from baid.stackelberg.game import Floats
+from baid.stackelberg.mixing import improved, slopes
+from baid.stackelberg.orienteering import Orienteering, Trip
+
+ROUNDS = 120
+TRIPS_IN_A_ROUND = 12
+STIFFNESS = 100  # of the penalty on coverage that no trip gives, against the curvature of her loss
+CLOSE = 5e-4
+MOST_MOVES = 15_000_000  # that a round weighs, over all posts, before the relaxation is no longer tightened
+MOST_STATES = 60_000
+
+
+class Prices(NamedTuple):
+    """Every walkable coverage p lies from `least` to `most`, and has `prices @ p <= budget`.
+
+    `coverage` is about the best of all that do.
+    """
+
+    prices: Floats
+    budget: float
+    coverage: Floats
+    least: Floats
+    most: Floats
+
+
+class _Model:
+    """A quadratic model of her loss, as a function of how often the teams visit each cell."""
+
+    def __init__(self, loss: Loss, coverage: Floats, least: Floats, most: Floats, posts: Floats) -> None:
+        slope, self.bend = slopes(loss, coverage)
+        # A cell that needs covering may be of no value, and then has no curvature of its own.
+        self.stiff = STIFFNESS * np.maximum(self.bend, (least > 0) * self.bend.max())
+        self.wish, self.least, self.most, self.posts = coverage - slope / self.bend, least, most, posts
+
+    def coverage(self, visits: Floats) -> Floats:
+        pulled = (self.bend * self.wish + self.stiff * (visits + self.posts)) / (self.bend + self.stiff)
+        return np.minimum(self.wish, pulled).clip(self.least, self.most)
+
+    def __call__(self, visits: Floats) -> tuple[float, Floats, Floats]:
+        coverage = self.coverage(visits)
+        unwalked = (coverage - visits - self.posts).clip(0)
+        height = self.bend @ (coverage - self.wish) ** 2 + self.stiff @ unwalked**2
+        at_limit = (coverage <= self.least) | (coverage >= self.most)
+        bend = np.where(unwalked > 0, np.where(at_limit, self.stiff, self.bend), self.bend / 20)
+        return height / 2, -self.stiff * unwalked, bend
+
+
+def relaxed_prices(loss: Loss, posts: list[Orienteering], teams: list[int], least: Floats, most: Floats) -> Prices:
+    """Each post has so many `teams`. This tightens the posts' relaxations, which then guide searches better too."""
+
+    def visits(post: int, trip: Trip) -> Floats:
+        return teams[post] * np.bincount(posts[post].collected(trip), minlength=len(least)).astype(float)
+
+    rng, coverage, homes = np.random.default_rng(0), least, np.zeros(len(least))
+    trips: list[tuple[int, Trip]] = [(i, (int(post.cells[post.home]),)) for i, post in enumerate(posts)]
+    homes[[trip[0] for _, trip in trips]] = 1
+    columns, weights = np.zeros((len(posts), len(least))), np.ones(len(posts))
+    best, highest = Prices(0 * least, 0.0, least, least, most), -np.inf
+    for turn in range(1, ROUNDS + 1):
+        model, groups = _Model(loss, coverage, least, most, homes), np.array([post for post, _ in trips])
+        for _ in range(2):
+            weights = improved(model, columns, groups, weights)
+        coverage, prices = model.coverage(weights @ columns), -model(weights @ columns)[1]
+        found = [post.relaxed(prices, TRIPS_IN_A_ROUND, rng) for post in posts]
+        budget, height = np.dot(teams, [each.bound for each in found]), loss(coverage)
+        if (estimate := height + prices @ coverage - budget) > highest or turn < ROUNDS / 4:
+            best, highest = Prices(prices, budget, coverage, least, most), estimate
+        settled = budget - prices @ (weights @ columns) <= CLOSE * height and turn > 8
+
+        used = np.flatnonzero(weights > 0)
+        trips, columns, weights = [trips[i] for i in used], columns[used], weights[used]
+        if (settled or turn % 4 == 0) and turn < 0.85 * ROUNDS and _has_room(posts):
+            for i, post in enumerate(posts):
+                post.remember([trip for (j, trip), w in zip(trips, weights) if j == i and w > 0.01], 4 + turn // 6)
+            settled &= all(np.array_equal(visits(*trip), column) for trip, column in zip(trips, columns))
+            columns = np.array([visits(*trip) for trip in trips])
+        if settled:
+            best = Prices(prices, budget, coverage, least, most)
+            break
+        new = [(i, trip) for i, each in enumerate(found) for trip in each.trips]
+        trips, weights = trips + new, np.append(weights, np.zeros(len(new)))
+        columns = np.vstack([columns, *(visits(*trip) for trip in new)])
+    return best._replace(budget=float(np.dot(teams, [post.bound(best.prices) for post in posts])))
+
+
+def _has_room(posts: list[Orienteering]) -> bool:
+    return sum(post.work for post in posts) < MOST_MOVES and sum(len(post.at) for post in posts) < MOST_STATES

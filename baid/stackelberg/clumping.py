@@ -43,18 +43,21 @@ class Clumping(NamedTuple):
         return means / (1 + excess) * (1 + (rare - 1) / (1 + 2 * means / excess))
 
     def refitted(self, counts: Floats, means: Floats, leverages: Floats) -> Self:
-        """The most likely clumping, allowing for how far each mean was fitted to its own count."""
+        """The most likely clumping, allowing for how far each mean was fitted to its own count.
+
+        The means may all be scaled too. Larger clumps call for larger means, and tuning the two in turn runs away.
+        """
         step = 1 + len(counts) // TUNING_ROWS
         rows = np.random.default_rng(0).choice(len(counts), len(counts) // step, replace=False)
         counts, means, leverages = counts[rows], means[rows], leverages[rows]
         typical = np.array([1, means @ means / means.sum()])
 
         def depth(logs: Floats) -> float:
-            trial = type(self)(*np.expm1(logs) / typical)
-            height = trial.log_likelihood(counts, means) - leverages @ np.log(trial.information(means)) / 2
-            return float(logs.sum() - height) / np.sqrt(len(rows))  # the sum is a weak prior, in favour of Poisson
+            trial, scaled = type(self)(*np.expm1(logs[:2]) / typical), means * np.exp(logs[2])
+            height = trial.log_likelihood(counts, scaled) - leverages @ np.log(trial.information(scaled)) / 2
+            return float(logs[:2].sum() - height) / np.sqrt(len(rows))  # the sum is a weak prior, in favour of Poisson
 
-        start, bounds = np.log1p(np.multiply(self, typical)), [(SLIGHTEST, 25)] * 2
-        options = {"eps": 1e-5, "gtol": 0.02, "maxfun": 30}
+        start, bounds = np.log1p([*np.multiply(self, typical), 0]), [(SLIGHTEST, 25), (SLIGHTEST, 25), (-3, 3)]
+        options = {"eps": 1e-5, "gtol": 0.02, "maxfun": 48}
         found = scipy.optimize.minimize(depth, start, method="L-BFGS-B", bounds=bounds, options=options)
-        return type(self)(*np.expm1(found.x) / typical)
+        return type(self)(*np.expm1(found.x[:2]) / typical)

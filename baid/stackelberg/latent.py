@@ -137,6 +137,7 @@ class Fit:
         self.weights = np.zeros(design.basis.shape[1] + extra.shape[1])
         self.fields = np.zeros((len(design.graph.order), len(design.shapes)))
         self.variances, self.clumping = np.zeros(len(offset)), Clumping()
+        self._step = np.zeros(len(design.centre))
         self.log_means = np.log(design.history.expected_attacks(offset) + 1e-100)
         self._set_precisions(design.centre - [0, 0, 1, 1, 1, 1])
         self.refresh()
@@ -204,6 +205,7 @@ class Fit:
         design, curvature, knots = self.design, self.curvature, len(self.design.shapes)
         own = curvature.fields.covariances()
         step = self._precision_step(own)
+        self._step = step = np.where(step * self._step < 0, step / 2, step)  # or two precisions may swap for ever
         variances = design.pairs @ (design.shapes @ own @ design.shapes.T).ravel()
         fitted = len(self.weights) - self.weight_precisions @ (curvature.root[knots:] ** 2).sum(1)
         shared = 1 / design.history.spread(curvature.periods) + fitted / curvature.rows.sum()

@@ -158,13 +158,12 @@ def _assumptions(
         rest = (f", or {TOLD[other][0].lower()}{TOLD[other][1:]} ({chances[other]:.0%})" for other in others)
         return f"{TOLD[first]} ({chances[first]:.0%} likely){''.join(rest)}. The plan allows for each."
 
-    usual = history.by_target(history.coverage[:, None])[:, 0]
     said = [finding(records, RECORDS) + f" {UNKNOWN}" * (chances["patrols"] > 0.5), finding(deterred, DETERRED)]
-    if not usual.any():
+    if not history.coverage.any():
         said[0] = "No patrols are on record, so attacks are taken to be recorded equally well everywhere."
         if w is None:
             said.append("Nothing here shows how much patrols deter him, so w is a guess, and so are the gains.")
-    elif np.allclose(history.coverage, usual[history.which], atol=0.01 * usual.max()):
+    elif not history.patrols_varied():
         said.append(
             "Patrols never varied, so what they deter and what they find are mostly guessed. Vary them to learn."
         )

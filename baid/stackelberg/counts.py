@@ -16,7 +16,7 @@ import scipy
 from numpy.typing import NDArray
 
 from baid.stackelberg import deterrence
-from baid.stackelberg.design import Layout, habit_weights, lay_out
+from baid.stackelberg.design import Layout, habit_weights, lay_out, slopes_on
 from baid.stackelberg.detection import Detection, detections
 from baid.stackelberg.deterrence import WORKING_SPREAD, steadiness, weights_of_w
 from baid.stackelberg.game import USUAL_W, Floats
@@ -36,6 +36,7 @@ class Posterior:
 
     `own` is (draws, targets). A new target's own effect has the precision `alone`, plus `together` for each neighbour.
     `detections` lists kinds of record, `detection` says which one a draw has, and `shifts` how far it lies from that.
+    `coincidences` is (draws, features): slopes that the features could show merely by lining up with patrols' habits.
     """
 
     basis: Callable[[Floats], Floats]
@@ -49,6 +50,7 @@ class Posterior:
     alone: float
     together: float
     clump: float
+    coincidences: Floats
 
     @property
     def w(self) -> float:
@@ -59,9 +61,9 @@ class Posterior:
         return self._apply(x, self.weights.mean(0))
 
     def draws(self, x: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """That part and w, for some of the draws."""
+        """That part and w, for some of the draws, with what a coincidence could add to the features' effects."""
         chosen = self.chosen(count, rng)
-        return self.each(x, chosen), self.drawn_w[chosen]
+        return self.each(x, chosen) + self.coincidences[chosen] @ x.T, self.drawn_w[chosen]
 
     def chosen(self, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
         return np.resize(rng.permutation(len(self.own)), count)
@@ -108,7 +110,8 @@ def fit_counts(
             parts.append(_draws(history, x, layout, candidate, mine - end, rng))
     weights, own, drawn_w, shifts, steady = map(np.concatenate, zip(*parts))
     detection = np.repeat(range(len(parts)), [len(part[0]) for part in parts])
-    home = deterrence.STAYS_HOME if stays_home is None else float(stays_home)
+    home = deterrence.STAYS_HOME if history.patrols_varied() else deterrence.STAYS_HOME_UNVARIED
+    home = home if stays_home is None else float(stays_home)
     with np.errstate(divide="ignore"):
         log_weights = steady + np.log([1 - home, home])
     order = rng.permutation(len(own))
@@ -116,7 +119,18 @@ def fit_counts(
     kept = order[kept]
     alone, together = (float(precisions[0]) for precisions in best.field_precisions)
     arrays = weights[kept], own[kept], drawn_w[kept], homes > 0, kinds, detection[kept], shifts[kept]
-    return Posterior(layout.basis, *arrays, alone, together, best.clumping.clump)
+    coincidences = _coincidences(history.by_target(x), layout, best, rng)
+    return Posterior(layout.basis, *arrays, alone, together, best.clumping.clump, coincidences)
+
+
+def _coincidences(x: Floats, layout: Layout, fit: Fit, rng: np.random.Generator) -> Floats:
+    """The slopes, on the targets' features, of random maps that vary as much as the effect of the patrols' habits.
+
+    The features were given all that they share with the habits, even what they share by chance.
+    """
+    effect = layout.habits @ fit.weights[-5:-3] + layout.expected
+    maps = fit.prior.colour(rng.standard_normal((len(x), 2, DRAWS)))[np.argsort(layout.design.graph.order), 0]
+    return slopes_on(x, maps * effect.std() / (maps.std(0) + 1e-300)).T
 
 
 def _in_whole_units(history: History) -> History:
@@ -130,6 +144,7 @@ def _candidates(layout: Layout, w: float | None, families: list[dict[Detection, 
     history = layout.design.history
     coverage, expected = history.coverage, layout.expected[history.which]
     centre, spread = (USUAL_W, WORKING_SPREAD) if w is None else (w, 0.0)
+    added = deterrence.PASSING if layout.passing else None if history.patrols_varied() else deterrence.UNVARIED
 
     def columns(detection: Detection) -> tuple[Floats, Floats]:
         offset = expected + centre * coverage + detection.log_recorded(coverage)
@@ -139,7 +154,7 @@ def _candidates(layout: Layout, w: float | None, families: list[dict[Detection, 
         grid, log_weights, scores = np.array([[centre], [0.0], [0.0]])
         if w is None:
             mean, stderr = centre + spread * fit.weights[-1], spread * abs(fit.curvature.root[-1, -1])
-            grid, log_weights = weights_of_w(mean, stderr, layout.passing)
+            grid, log_weights = weights_of_w(mean, stderr, added)
             scores = (grid - mean) / stderr
         return Candidate(detection, fit, grid, log_weights + fit.log_evidence + np.log(prior), scores)
 

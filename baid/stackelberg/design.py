@@ -102,7 +102,8 @@ def _habits(history: History, x: Floats) -> tuple[Floats, Floats]:
     """Two columns that say how much each target is usually patrolled, and the effect that they are expected to have.
 
     Rangers go where they know of attacks, and that must not be read as an effect of their patrols (Mundlak, 1978). What
-    the features explain is taken out. A target that they never visited gives no clue, so it has zeros.
+    the features explain is taken out. A target that they never visited gives no clue, so it has zeros. Differences
+    that chance alone would leave between the targets' averages are no habit, so the columns are shrunk by their share.
     """
     usual = history.by_target(history.coverage[:, None])[:, 0]
     visited = usual > 0
@@ -110,9 +111,16 @@ def _habits(history: History, x: Floats) -> tuple[Floats, Floats]:
     if visited.any():
         both = np.column_stack([np.log(usual + 0.1 * usual.mean()), usual])[visited]
         x = history.by_target(x)[visited]
-        both, x = both - both.mean(0), x - x.mean(0)
-        habits[visited] = both - x @ np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ both)
+        habits[visited] = both - both.mean(0) - (x - x.mean(0)) @ slopes_on(x, both)
+        chance = np.var(history.coverage - usual[history.which]) / max(1, len(history.which) / len(usual) - 1)
+        habits *= np.sqrt(max(0, 1 - chance / (usual.var() + 1e-300)))
     return habits * [HABIT[1], PLAIN_HABIT], HABIT[0] * habits[:, 0]
+
+
+def slopes_on(x: Floats, columns: Floats) -> Floats:
+    """The slopes of each column on the features, by ridge regression with an intercept."""
+    x = x - x.mean(0)
+    return np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ columns)
 
 
 def habit_weights(standardised: Floats) -> Floats:

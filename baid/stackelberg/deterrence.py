@@ -10,22 +10,26 @@ from baid.stackelberg.game import USUAL_W, Floats
 PRIOR = np.array([[0.12, 0, 0.25], [0.76, USUAL_W, 1.7], [0.1, USUAL_W, 6], [0.02, 0, 40]])
 # Where targets have other features in each period, coverage is often planned from those, and no target can be compared
 # with itself. Weak evidence about w then misleads, so this is added: the usual w stands until the records reject it.
-USUAL = np.array([0.95, USUAL_W, 0.25])
+PASSING = np.array([0.95, USUAL_W, 0.25])
+# Where patrols never varied, all evidence about w is confounded with what sets the targets apart, so this is added.
+UNVARIED = np.array([0.85, USUAL_W, 1.2])
 # Fits use this one wide normal about the usual w, and are then reweighted to the mixture.
 WORKING_SPREAD = 5.0
-STAYS_HOME = 0.15
+# The chance that a deterred attacker stays home. Patrols that never varied cannot show it, and she then leans further
+# to the cautious view, that he moves.
+STAYS_HOME, STAYS_HOME_UNVARIED = 0.15, 0.05
 # The chance that patrols were stepped up or down with the season for attacks, so totals say little of their effect.
 SEASONAL_EFFORT = 0.05
 # How far the level of attacks walks in one period, as a ratio of variances to its passing noise.
 WALKS = np.array([0, 0.05, 0.5, 10])
 
 
-def weights_of_w(mean: float, stderr: float, passing: bool) -> tuple[Floats, Floats]:
+def weights_of_w(mean: float, stderr: float, added: Floats | None) -> tuple[Floats, Floats]:
     """A grid, and log weights that turn a normal posterior under the working prior into one under the true prior."""
     low, high = np.clip([min(mean, 0) - 6 * stderr, mean + 6 * stderr], [STRONGEST_W, STRONGEST_W + stderr], 0)
     edges = np.linspace(low, high, 161)
     w = (edges[1:] + edges[:-1]) / 2
-    prior = np.vstack([PRIOR * [1 - USUAL[0], 1, 1], USUAL]) if passing else PRIOR
+    prior = PRIOR if added is None else np.vstack([PRIOR * [1 - added[0], 1, 1], added])
     chance, centre, spread = prior.T[..., None]
     masses = chance * np.diff(scipy.special.ndtr((edges - centre) / spread)) / scipy.special.ndtr(-centre / spread)
     working = np.log(WORKING_SPREAD / stderr) + (((w - USUAL_W) / WORKING_SPREAD) ** 2 - ((w - mean) / stderr) ** 2) / 2

@@ -10,13 +10,15 @@ from baid.stackelberg.game import Floats
 from baid.stackelberg.tables import Table
 
 NEGLIGIBLE = 0.05
+# An effect is clear at this many standard errors. Two are too few, since the data also choose the effect's shape.
+CLEAR = 2.5
 
 
 class Driver(NamedTuple):
     """`strength` is the standard deviation of his value that the feature causes: 0.7 doubles the odds of an attack.
 
     `slope` is the average change in his value for one more unit of a number. For a logit it is the coefficient.
-    An effect within two standard errors of none is reported as no clear effect.
+    An effect within 2.5 standard errors of none is reported as no clear effect.
     """
 
     feature: str
@@ -45,7 +47,7 @@ def drivers(
         effects = np.linalg.lstsq(moves, change)[0]
         strength = float(np.sqrt(np.mean(change**2) / 2))
         agreement = (drawn_values(swapped) - drawn_base) @ change
-        if strength < NEGLIGIBLE or change @ change < 2 * agreement.std():
+        if strength < NEGLIGIBLE or change @ change < CLEAR * agreement.std():
             prefers = "no clear effect"
         elif column.levels:
             prefers = column.levels[effects.argmax()]

@@ -175,6 +175,11 @@ class History:
         seen, rows = self.latest_rows()
         return np.all(self.features == self.features[rows[np.searchsorted(seen, self.which)]], axis=0)
 
+    def patrols_varied(self) -> bool:
+        """Whether any target's coverage changed from period to period, by more than rounding."""
+        usual = self.by_target(self.coverage[:, None])[:, 0]
+        return not np.allclose(self.coverage, usual[self.which], atol=0.01 * usual.max())
+
     def _locate(self) -> None:
         """Find the coordinates among the features. Those of targets that move are features like any other."""
         starts = {folded(c.name): (c.name, s.start) for c, s in zip(self.columns, spans(self.columns)) if not c.levels}

@@ -27,9 +27,10 @@ class Choice(NamedTuple):
     tied: Array  # where several options were best, before any tie was broken
     surprised: Array  # where the situation has no probability
     visits: Visits | None = None
-    behind: Array = ZERO  # these three are as in a Verdict
+    behind: Array = ZERO  # these four are as in a Verdict
     stderr: Array = ZERO
     doubt: Array = ZERO
+    dearer: Array = ZERO
 
     def table(self, decision: Dim) -> Array:
         """The probabilities of the options, along REPLICATE if sampling left any choice in doubt."""
@@ -133,11 +134,13 @@ def _attempt(reduction: Reduction, env: Env, allowed: Array, chains: bool) -> tu
         return _summed(reduction, env, allowed), None
     reduction, tuned = reduction.tuned(env, draw_all=method == "aps")
     env = {**env, **tuned.env}
-    if method == "mc" or not chains:
-        return race(reduction, env, allowed, draw_all=method == "aps"), None
-    shape = {decision: allowed.sizes[decision], Axis.ROW: layout([allowed, *env.values()]).get(Axis.ROW, 1)}
-    finalists, visits = shortlist(reduction, env, allowed.filled(shape))
-    return race(reduction, env, Array(shape, finalists), draw_all=True), visits
+    visits = None
+    if method == "aps" and chains:
+        shape = {decision: allowed.sizes[decision], Axis.ROW: layout([allowed, *env.values()]).get(Axis.ROW, 1)}
+        finalists, visits = shortlist(reduction, env, allowed.filled(shape))
+        allowed = Array(shape, finalists)
+    verdict = race(reduction, env, allowed, draw_all=method == "aps")
+    return verdict._replace(dearer=Array((), tuned.price - 1)) if tuned.price > 1 else verdict, visits
 
 
 def _summed(reduction: Reduction, env: Env, allowed: Array) -> Verdict:

@@ -52,6 +52,11 @@ class Tuned(NamedTuple):
         """How many times the usual draws to make: a power of two that makes up for the inefficiency, within reason."""
         return 2 ** min(4, int(math.log2(self.inefficiency)))
 
+    @property
+    def price(self) -> float:
+        """How many times the planned work that comes to, since a draw from a proposal is dearer too."""
+        return self.effort * (3.0 if self.env else 1.0)
+
 
 def tune(
     problem: Problem,

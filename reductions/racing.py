@@ -27,6 +27,7 @@ class Verdict(NamedTuple):
     behind: Array = ZERO  # how far each option is below the best; infinitely, if it was not compared
     stderr: Array = ZERO  # of that, from the draws
     doubt: Array = ZERO  # along REPLICATE, what to add to the policy's table to show that it might have been other
+    dearer: Array = ZERO  # by what share rare events or evidence made the work more than was planned
 
 
 def doubt_of(decision: Dim, behind: Array, errors: Array) -> Array:

@@ -10,6 +10,8 @@ import pytest
 from scipy import stats
 from test_rules import assert_chance, assert_near, mean, new
 
+from baid.solving.quantiles import summed
+
 HALVES = stats.rv_discrete(values=([-0.5, 0.7, 10], [0.2, 0.5, 0.3]))
 TRIALS = [0.1, 0.5, 0.9]
 
@@ -108,3 +110,17 @@ def test_a_fraction_that_no_trial_showed_is_kept():
     D.decision("act", [0, 1])
     D.utility(lambda act, x: act * x)
     assert game.solve(rng=0).options("act", u=1.0)[1].value == 0.5
+
+
+@pytest.mark.parametrize(
+    ("family", "shapes"),
+    [
+        (stats.betabinom, [1000, np.array([0.5, 2, 400, -1]), 5]),
+        (stats.hypergeom, [500, np.array([0, 50, 490, 500]), 100]),
+        (stats.yulesimon, [np.array([1.5, 3, 10, 30])]),
+        (stats.skellam, [np.array([1, 5, 20, 100]), 7]),
+    ],
+)
+def test_quantiles_by_adding_up_are_those_of_scipy(family, shapes):
+    u = np.array([1e-14, 1e-4, 0.3, 0.9, 1 - 1e-7])[:, None]
+    np.testing.assert_array_equal(summed(family, u, shapes), family.ppf(u, *shapes))

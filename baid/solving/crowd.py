@@ -42,6 +42,7 @@ class Tally:
     tied: Array
     surprised: Array
     visits: Visits | None  # of the first batch
+    dearer: float  # as in a Choice, of the first batch
 
     def add(self, other: "Tally") -> None:
         typed = Axis.GROUP in self.moves.dims
@@ -241,6 +242,6 @@ def _tally(solved: Solved, shares: Array, first: bool) -> Tally | None:
     def total(flags: Array) -> Array:
         return contract([flags, weights], set(flags.dims) - {Axis.TYPE})
 
-    return Tally(
-        moves, total(solved.choice.tied), total(solved.choice.surprised), solved.choice.visits if first else None
-    )
+    choice = solved.choice
+    visits, dearer = choice.visits if first else None, float(choice.dearer.data.mean())
+    return Tally(moves, total(choice.tied), total(choice.surprised), visits, dearer)

@@ -12,7 +12,7 @@ import numpy as np
 
 from baid.model.beliefs import Dirichlet
 from baid.model.rules import plain
-from baid.solving.quantiles import WORTH_A_TABLE, Quantile, tabulated
+from baid.solving.quantiles import WORTH_A_TABLE, Quantile, summed, tabulated
 from reductions.bins import TINY
 
 _MOST_SUPPORT = 2048  # a discrete distribution with more values is drawn, not summed
@@ -266,7 +266,7 @@ class Frozen(Scipy):
 
             return self.loc + QUANTILES[_COUNTS[self.name]](u, *shapes)
         if self.discrete:
-            return self.distribution.ppf(u)
+            return self.loc + summed(self.family, u, shapes) if self._searched else self.distribution.ppf(u)
         found = np.array(self.family.ppf(np.abs(u), *shapes))
         if u.min() < 0:
             far, *parts = np.broadcast_arrays(u < 0, -u, *shapes)
@@ -275,6 +275,20 @@ class Frozen(Scipy):
 
     def _fixed(self) -> bool:
         return not any(np.ndim(self.given[shape]) for shape in self.shapes)
+
+    @property
+    def _searched(self) -> bool:
+        """Whether it is a count whose shapes vary, and for each of whose quantiles SciPy would search on its own."""
+        from scipy.stats import rv_discrete
+
+        return self.discrete and type(self.family)._ppf is rv_discrete._ppf and not self._fixed()
+
+    @property
+    def cost(self) -> float:
+        if not self._searched:
+            return super().cost
+        middle = summed(self.family, np.array(0.5), [np.ravel(self.given[shape])[:1] for shape in self.shapes])
+        return 200.0 * (16 + np.nan_to_num(np.abs(middle)).max())
 
     def _counted(self, u: np.ndarray) -> Any:
         """By adding up probabilities once. SciPy adds them up for each draw, in families that have no formula."""
@@ -328,6 +342,8 @@ class Frozen(Scipy):
 
 class Tabled(Frozen):
     """A frozen distribution that is given by a vector: `rv_discrete(values=...)`, or `poisson_binom`."""
+
+    _searched = False
 
     @property
     def parameters(self) -> Mapping[Hashable, Any]:  # type: ignore[override]

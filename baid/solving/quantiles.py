@@ -1,7 +1,8 @@
-"""Quantile functions made fast by a spline, since SciPy's take about a microsecond a point for beta and gamma."""
+"""Fast quantile functions. SciPy's take a microsecond a point for beta and gamma, and milliseconds for some counts."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ _CELLS = 256
 _REACH = 21.6  # in log odds, just past the most extreme uniform number of a plain draw
 _LEAST = 1.01 / (1 + math.exp(_REACH))
 _TOLERANCE = 1e-4  # the worst error that is accepted, as a shift of the log odds
+_STEP, _MOST_STEPS = 16, 256  # counts whose probabilities are added up at a time, and how often
 
 Quantile = Callable[[np.ndarray], np.ndarray]
 
@@ -48,3 +50,22 @@ def tabulated(quantile: Quantile) -> Quantile:
         return found
 
     return looked_up
+
+
+def summed(family: Any, u: np.ndarray, shapes: Sequence[Any]) -> np.ndarray:
+    """The quantiles of a discrete SciPy family, by adding up its probabilities for all the cells at once."""
+    u, low, high, *shapes = np.broadcast_arrays(u, *family.support(*shapes), *shapes)
+    found = np.where(low <= high, low, np.nan).ravel()
+    left, high, shapes = u.astype(float).ravel(), high.ravel(), [shape.ravel() for shape in shapes]
+    at = np.flatnonzero(np.isfinite(found))
+    for _ in range(_MOST_STEPS):
+        masses = family.pmf(found[at] + np.arange(_STEP)[:, None], *(shape[at] for shape in shapes)).cumsum(0)
+        passed = (masses < left[at]).sum(0)
+        found[at], left[at] = np.minimum(found[at] + passed, high[at]), left[at] - masses[-1]
+        # Rounding may leave a little of the uniform number when the tail has run out.
+        at = at[(passed == _STEP) & (found[at] < high[at]) & ((left[at] > 1e-11 * u.flat[at]) | (masses[-1] > 1e-17))]
+        if not len(at):
+            break
+    rest = np.union1d(at, np.flatnonzero(np.isinf(found)))  # long tails, and counts with no least value
+    found[rest] = family.ppf(u.ravel()[rest], *(shape[rest] for shape in shapes))
+    return found.reshape(u.shape)

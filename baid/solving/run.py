@@ -76,7 +76,8 @@ def solve(
             if types or count > most or count * outline.cost > _LAST_COST:
                 raise
             continue
-        spare = min(most, (_LAST_COST - outcome.effort) / max(outline.cost, 1)) / count
+        each = outline.cost * (1 + max((tally.dearer for tally in outcome.crowd.tallies.values()), default=0))
+        spare = min(most, (_LAST_COST - outcome.effort) / max(each, 1)) / count
         if types or spare < 2 or (growth := shortfall(outcome)) == 1:
             return _checked(outcome)
         count *= min(growth, 2 ** int(math.log2(spare)))

@@ -100,7 +100,12 @@ def _best(reduction: Reduction, env: Env, among: Array | None) -> Choice:
         contenders = rows.pop(_CONTENDERS, None)
         return _solve(reduction, {**axes, **rows}, contenders and Array((decision, Axis.ROW), contenders.data))
 
-    count = math.prod(sizes.values())
+    count, places = math.prod(sizes.values()), None
+    if not reduction.tabulated and count > 1 and all((value.data % 1 == 0).all() for value in flat.values()):
+        # The same counts are observed in many plays, and each is solved for once.
+        columns = np.vstack([value.data for value in flat.values()])
+        _, first, places = np.unique(columns, axis=1, return_index=True, return_inverse=True)
+        flat, count = part(flat, Axis.ROW, first), len(first)
     cost = reduction.method.cost * count / reduction.rows
     cost *= math.prod(reduction.problem.sizes[dim] for dim in reduction.given if dim not in flat)
     block = max(64, int(count * 2e8 / max(cost, 1))) if method == "mc" else max(1, _BLOCK // size)
@@ -110,7 +115,8 @@ def _best(reduction: Reduction, env: Env, among: Array | None) -> Choice:
     def joined(parts: tuple[Array, ...]) -> Array:
         if all(array is ZERO for array in parts):
             return ZERO
-        return unflatten(concatenate(parts, Axis.ROW, lengths), sizes)
+        whole = concatenate(parts, Axis.ROW, lengths)
+        return unflatten(whole if places is None else whole.at(Axis.ROW, places.ravel()), sizes)
 
     # A policy that is asked from inside another chain has that chain's axes, and keeps no record.
     record = Visits(*map(joined, zip(*visits))) if visits[0] is not None and Axis.OPTION not in sizes else None

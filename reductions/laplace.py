@@ -7,12 +7,12 @@ shape and with the prior, and importance weights make up for whatever it gets wr
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from reductions import room
+from reductions import ridges, room
 from reductions.arrays import Array, Axis, Dim, Env, Span, boxed, flatten, layout, part, unflatten
 from reductions.evidence import Block
 from reductions.faults import Fault, failed
@@ -25,6 +25,8 @@ _WIDTH = 1.6  # of the differences, in standard deviations of the posterior
 _TURNS, _PATIENCE = 40, 8
 _LONGEST = 6.0  # step, in standard deviations of the prior
 _NEGLIGIBLE = 25.0  # how far the log of a mode's mass may lie below that of the best
+_FEW_CASES = 8  # for which the search for modes can afford to be thorough
+_UNSETTLED = 4  # the best climbs, which are kept even if they never settled, as on the steps of a count
 _KEPT = 4  # posteriors of a block
 
 
@@ -41,6 +43,8 @@ class Posterior(NamedTuple):
     scale: np.ndarray  # about the log of the probability of the readings, by which the weights are divided
     reach: np.ndarray  # the normal score past which the posterior is taken to hold nothing
     axes: tuple[Dim, ...]
+    across: np.ndarray  # the ridge of each mode, or 0 where it has none: (mode, coordinate, case)
+    height: ridges.Height
 
     def draw(self, values: Env, picker: Array, uniforms: Sequence[Array]) -> tuple[list[Array], Array, Array]:
         """Uniform numbers that follow the posterior, their importance weight, and where they lie far in the prior."""
@@ -54,30 +58,42 @@ class Posterior(NamedTuple):
         prior = doubt / 4
         place = (pick - prior) / (1 - prior)
         scores, start, heavy = normal, 0.0, (doubt - prior) / (1 - prior)
-        for mode, root, share in zip(self.modes, self.roots, self.shares):
+        for i, (mode, root, share) in enumerate(zip(self.modes, self.roots, self.shares)):
             into = (place - start) / np.maximum(share[case], 1e-300)
             stretch, tails = np.ones(into.shape), (into > 0) & (into < heavy)
             stretch[tails] = 1 / ndtri(
                 0.5 + np.maximum(into[tails] / np.broadcast_to(heavy, into.shape)[tails], 1e-9) / 2
             )
             moved = mode[:, case] + stretch * _times(root[..., case], normal)
+            if self.across[i].any():
+                at, *ridge = self._ridge(i, case, (into >= heavy) & (into <= 1))
+                moved[:, at] = ridges.draw(self.height, *ridge, np.broadcast_to(normal, moved.shape)[:, at].T).T
             scores, start = np.where((into > 0) & (share[case] > 0), moved, scores), start + share[case]
         base = -0.5 * (scores**2).sum(0)
         density = np.log(prior) + base
         cauchy = math.lgamma((width + 1) / 2) - math.lgamma(0.5) + width / 2 * math.log(2)
-        for mode, inverse, volume, share in zip(self.modes, self.inverses, self.volumes, self.shares):
+        for i, (mode, inverse, volume, share) in enumerate(zip(self.modes, self.inverses, self.volumes, self.shares)):
             distance = (_times(inverse[..., case], scores - mode[:, case]) ** 2).sum(0)
-            shape = np.logaddexp(
-                np.log1p(-doubt) - distance / 2, np.log(doubt - prior) + cauchy - (width + 1) / 2 * np.log1p(distance)
-            )
+            near = -distance / 2 - volume[case]
+            if self.across[i].any():
+                at, *ridge = self._ridge(i, case, np.ones(near.shape, bool))
+                near[at] = ridges.log_density(self.height, *ridge, scores[:, at].T)
+            wide = cauchy - (width + 1) / 2 * np.log1p(distance) - volume[case]
+            shape = np.logaddexp(np.log1p(-doubt) + near, np.log(doubt - prior) + wide)
             with np.errstate(divide="ignore"):
-                density = np.logaddexp(density, shape + (np.log(share) - volume)[case])
+                density = np.logaddexp(density, shape + np.log(share)[case])
         furthest = np.abs(scores).max(0)
         inside = furthest < self.reach[case]
         weight = np.where(inside, np.exp(np.minimum(base - density - self.scale[case], 700)), 0)
         scores = np.where(inside, scores, self.modes[0][:, case])
         numbers: list[Array] = [_tailed(dims, ndtr(-np.abs(z)), z) for z in scores]
         return numbers, Array(dims, weight), Array(dims, furthest > _REMOTE)
+
+    def _ridge(self, mode: int, case: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Which of the wanted draws have a ridge at this mode; and for each of those its case, mode and direction."""
+        at = wanted & self.across[mode].any(0)[case]
+        cases = np.broadcast_to(case, at.shape)[at]
+        return at, cases, self.modes[mode].T[cases], self.across[mode].T[cases]
 
 
 def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
@@ -105,11 +121,13 @@ def posterior(block: Block, env: Env) -> Posterior:
 
 def _fit(block: Block, inputs: Env, axes: tuple[Dim, ...]) -> Posterior:
     flat, sizes = flatten(inputs)
-    count, starts = math.prod(sizes.values()), _starts(block.width)
+    count = math.prod(sizes.values())
+    starts = _starts(block.width, count <= _FEW_CASES)
     each = len(starts) * len(_stencil(block.width)) * (3 * block.width + len(block.members))
     step = max(1, 4 * room.for_slice() // each)
     pieces = [
-        _climb(block, part(flat, Axis.ROW, slice(i, i + step)), min(step, count - i)) for i in range(0, count, step)
+        _climb(block, part(flat, Axis.ROW, slice(i, i + step)), min(step, count - i), starts)
+        for i in range(0, count, step)
     ]
     modes, roots, masses, settled = (np.concatenate(arrays, 1) for arrays in zip(*pieces))
     order = np.argsort(-masses, 0, kind="stable")
@@ -117,13 +135,19 @@ def _fit(block: Block, inputs: Env, axes: tuple[Dim, ...]) -> Posterior:
     modes, roots, masses, settled = modes[kept], roots[kept], masses[kept], settled[kept]
     best = np.where(np.isfinite(masses[0]), masses[0], 0)
     shares = np.where(masses > best - _NEGLIGIBLE, np.maximum(np.exp(masses - best), 0.05), 0)
-    shares[0] = 1
+    shares[0], shares[_UNSETTLED:] = 1, (shares * settled)[_UNSETTLED:]
     # Masses are compared along the axes that are nodes, so those share one scale. Types may come in several batches.
     cases, scale = (
         unflatten(Array((Axis.ROW,), np.arange(count)), sizes),
         unflatten(Array((Axis.ROW,), masses[0]), sizes),
     )
     scale = scale.reduce(np.max, *(dim for dim in sizes if dim in block.sizes))
+    height, across, live = partial(_height, block, flat), np.zeros(modes.shape), shares > 0
+    if block.width > 1 and not any(member.stepped for member in block.members):
+        across[live] = ridges.directions(height, live.nonzero()[1], modes[live], roots[live])
+        shares *= ~ridges.repeated(height, modes, across)
+        across *= (shares > 0)[..., None]
+    modes, roots, shares, across = (array[shares.any(1)] for array in (modes, roots, shares, across))
     apart = Axis.TYPE in axes and Axis.TYPE in block.given
     return Posterior(
         cases,
@@ -136,16 +160,23 @@ def _fit(block: Block, inputs: Env, axes: tuple[Dim, ...]) -> Posterior:
         np.nan_to_num(scale.filled(sizes).ravel(), neginf=0) * (not apart),
         np.minimum((np.abs(modes).max(2) * (shares > 0)).max(0) + _MARGIN, _REACH),
         axes,
+        np.moveaxis(across, 1, -1),
+        height,
     )
 
 
+def _height(block: Block, cases: Env, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return _log_posterior(block, part(cases, Axis.ROW, rows), scores) if len(rows) else scores[..., 0]
+
+
 @cache
-def _starts(width: int) -> np.ndarray:
-    """(start, coordinate)."""
-    if width == 1:
-        return np.array([[0.1], [-0.7], [0.9], [-1.6], [1.8], [-3.0], [3.0]])
-    ways = np.random.default_rng(0).normal(0, 1.5, (3 if width < 6 else 1, width))
-    return np.concatenate([0.05 * ways[:1], ways, -ways])
+def _starts(width: int, thorough: bool) -> np.ndarray:
+    """(start, coordinate). They lie on both sides of the prior's centre, and ever further from it."""
+    pairs = (3 if width < 6 else 1) * (5 if thorough and width < 16 else 1)
+    ways = np.random.default_rng(1).normal(size=(pairs, width))
+    sizes = np.linspace(0, 3.2, pairs + 1)[1:, None] if pairs > 1 else 1.5
+    ways *= sizes / np.sqrt((ways**2).mean(1, keepdims=True))
+    return np.concatenate([0.05 * ways[:1], ways, -0.9 * ways])
 
 
 @cache
@@ -173,9 +204,11 @@ def _log_posterior(block: Block, rows: Env, scores: np.ndarray) -> np.ndarray:
     return np.where(failed(faults, shape).on(tuple(shape)) | ~np.isfinite(total), -np.inf, total)
 
 
-def _climb(block: Block, rows: Env, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _climb(
+    block: Block, rows: Env, count: int, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """By (start, row): the mode, the root of its covariance, the log of its mass, and whether the fit settled."""
-    starts, stencil, width = _starts(block.width), _stencil(block.width), block.width
+    stencil, width = _stencil(block.width), block.width
     shape = len(starts), count
     points = np.repeat(starts[:, None], count, 1)
     roots = np.tile(np.eye(width) / 4, (*shape, 1, 1))

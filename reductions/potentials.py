@@ -73,6 +73,7 @@ class Potential:
     streams: int = 1
     cost: float = 1.0
     support: Factor | None = None
+    stepped: bool = False  # whether it is known to take only whole numbers or states
     stated: bool = False  # whether it calls a rule at any values of its parents, and so has a `log_likelihood`
 
     def distribution(self, env: Env) -> Array:

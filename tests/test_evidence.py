@@ -197,7 +197,7 @@ def test_she_acts_on_the_posterior(build):
         game, seen = acting(build, gain)
         solution = game.solve(rng=0)
         assert solution.decide("act", **seen) == (gain > 0)
-    near(solution.options("act", **seen)[1], gain, 0.08)
+    near(solution.options("act", **seen)[1], gain, 0.01)
 
 
 @pytest.mark.parametrize(("count", "noise"), [(1, 0.001), (3, 0.2)])

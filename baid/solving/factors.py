@@ -186,6 +186,7 @@ class Called(Potential):
         self._limits = self.support.parents if self.support else ()
         self._last: tuple[list[Array | None], Array] | None = None
         self.streams = int(self.listed or not self.rule.certain)
+        self.stepped = self.rule.domain.whole or self.rule.domain.states is not None
         self.cost = _cost(self.rule) + self.rule.draw_cost * (not self.listed)
 
     def distribution(self, env: Env) -> Array:

@@ -29,6 +29,8 @@ _FEW_CASES = 8  # for which the search for modes can afford to be thorough
 _UNSETTLED = 4  # the best climbs, which are kept even if they never settled, as on the steps of a count
 _KEPT = 4  # posteriors of a block
 
+_Ridges = tuple[np.ndarray, np.ndarray, np.ndarray]
+
 
 class Posterior(NamedTuple):
     """Each array's last axis runs over the cases, and `cases` gives the case of each situation."""
@@ -66,7 +68,7 @@ class Posterior(NamedTuple):
             )
             moved = mode[:, case] + stretch * _times(root[..., case], normal)
             if self.across[i].any():
-                at, *ridge = self._ridge(i, case, (into >= heavy) & (into <= 1))
+                at, ridge = self._ridge(i, case, (into >= heavy) & (into <= 1))
                 moved[:, at] = ridges.draw(self.height, *ridge, np.broadcast_to(normal, moved.shape)[:, at].T).T
             scores, start = np.where((into > 0) & (share[case] > 0), moved, scores), start + share[case]
         base = -0.5 * (scores**2).sum(0)
@@ -76,7 +78,7 @@ class Posterior(NamedTuple):
             distance = (_times(inverse[..., case], scores - mode[:, case]) ** 2).sum(0)
             near = -distance / 2 - volume[case]
             if self.across[i].any():
-                at, *ridge = self._ridge(i, case, np.ones(near.shape, bool))
+                at, ridge = self._ridge(i, case, np.ones(near.shape, bool))
                 near[at] = ridges.log_density(self.height, *ridge, scores[:, at].T)
             wide = cauchy - (width + 1) / 2 * np.log1p(distance) - volume[case]
             shape = np.logaddexp(np.log1p(-doubt) + near, np.log(doubt - prior) + wide)
@@ -89,11 +91,11 @@ class Posterior(NamedTuple):
         numbers: list[Array] = [_tailed(dims, ndtr(-np.abs(z)), z) for z in scores]
         return numbers, Array(dims, weight), Array(dims, furthest > _REMOTE)
 
-    def _ridge(self, mode: int, case: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _ridge(self, mode: int, case: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, _Ridges]:
         """Which of the wanted draws have a ridge at this mode; and for each of those its case, mode and direction."""
         at = wanted & self.across[mode].any(0)[case]
         cases = np.broadcast_to(case, at.shape)[at]
-        return at, cases, self.modes[mode].T[cases], self.across[mode].T[cases]
+        return at, (cases, self.modes[mode].T[cases], self.across[mode].T[cases])
 
 
 def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from reductions.spaces import Line, Space
 _MOST_SEARCHES = 256  # situations for which a search is run ahead of need
 _MOST_PEAK = 2**30  # cells: a wider contraction would take too many slices
 _FEW = 64  # situations, and the guess at how many a policy without a table is asked about
-_NESTED_EFFORT = 2
+_NESTED_EFFORT = 2  # the most, for a policy that is asked about many situations at once
 _ABREAST = 8  # options that are evaluated together, and so share the draws that come before them
 _SEARCH_WORK = 3e8  # multiplications that a search may spend before it makes do with fewer draws
 
@@ -171,7 +171,9 @@ class Reduction:
         work = self.method.cost * rows * free / self.rows
         options = Axis.OPTION if self.decision in env else self.decision
         found = tune(self.problem, env, 2**10 if self.tolerance else 2**14, draw_all, work, options, self.permits)
-        if not self.tabulated and rows > _FEW:  # it is asked for the plays of another expectation, which has few draws
+        if (
+            not self.tabulated and rows > 4 * _FEW
+        ):  # it is asked for the plays of another expectation, which has few draws
             found = found._replace(inefficiency=min(found.inefficiency, _NESTED_EFFORT))
         return replace(self, effort=found.effort) if found.effort > 1 else self, found
 

@@ -62,7 +62,7 @@ def backtest(
     --------
     >>> history = History([[[0.2], [0.9]]] * 6, None, None, [[1, 5], [2, 7], [1, 8]] * 2)
     >>> [row.forecaster for row in backtest(history) if row.gain > 0]
-    ['counts learner', 'past counts', 'recency-weighted counts']
+    ['the learner', 'past counts', 'recency-weighted counts']
     """
     informative = usable(history, FEWEST_PERIODS)
     periods = held_out_periods(history) if periods is None else periods
@@ -76,7 +76,7 @@ def backtest(
         attacker = learn(past, method, **options)
         shares = attacker.replay(future)[1], _counted(past, future, HALF_LIVES[:1]), _counted(past, future, HALF_LIVES)
         sums.append([_judged(future, forecast) for forecast in shares])
-    names = f"{attacker.method} learner", "past counts", "recency-weighted counts"
+    names = "the learner", "past counts", "recency-weighted counts"
     figures = map(for_each_attack, np.concatenate(sums, -1))
     return Table(Forecast(name, gain, stderr, top) for name, (gain, stderr, top, _) in zip(names, figures))
 

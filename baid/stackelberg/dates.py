@@ -13,7 +13,7 @@ from baid.show.extras import require
 from baid.stackelberg.cells import MISSING
 from baid.stackelberg.periods import SAY_DATES
 from baid.stackelberg.sheets import Sheet, Style, folded, text
-from baid.stackelberg.slips import TOTAL
+from baid.stackelberg.slips import ADDS_UP, TOTAL
 
 Times = NDArray[np.datetime64]
 
@@ -34,11 +34,16 @@ def read_times(sheet: Sheet, style: Style) -> Times:
         known[cell] = moment = _parsed(cell, day_first)
         if moment is None:
             what = f"{cell!r} is not a date. Write it as 2024-03-31."
-            if folded(cell) in MISSING:
+            index = cells.index(cell)
+            if any(TOTAL.fullmatch(folded(label)) for label in (cell, next(iter(sheet.columns.values()))[index])):
+                what = ADDS_UP
+            elif folded(cell) in MISSING:
                 what = "the value is missing."
-            elif TOTAL.fullmatch(folded(cell)):
-                what = "this row adds up other rows. Remove the totals."
-            raise sheet.fault(key, cells.index(cell), what)
+            elif re.fullmatch(r"\d{5}([.,]\d+)?", cell):
+                what = (
+                    f"{cell} looks like a spreadsheet's number for a day. Format the column as dates, and save again."
+                )
+            raise sheet.fault(key, index, what)
     times = np.array([known[cell] for cell in cells], "datetime64[s]")
     if key != "time" and "time" in sheet.columns and (times == times.astype("datetime64[D]")).all():
         clocks = (re.fullmatch(r"(\d\d?):(\d\d)(?::(\d\d))?", text(cell)) for cell in sheet.columns["time"])
@@ -70,5 +75,5 @@ def _parsed(cell: str, day_first: bool) -> datetime | None:
         first, second = (
             parse(cell, dayfirst=day_first, ignoretz=True, default=datetime(2000 + i, 1 + i, 1)) for i in (0, 1)
         )
-        return first if first == second and not cell.replace(".", "").isdecimal() else None
+        return first if first == second and not cell.replace(".", "", 1).isdecimal() else None
     return None

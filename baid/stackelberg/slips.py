@@ -16,7 +16,8 @@ NO_DATA = [
     *(sign * (10**digits - cut) for sign in (-1, 1) for digits in range(3, 10) for cut in (1, 0.1, 0.01)),
     *(-99, -99.9, -99.99, -8888, -32768, -32767, 32767, 65535, -(2**31), 1 - 2**31, 2**31 - 1, 2**32 - 1),
 ]
-TOTAL = re.compile(r"(.*\W)?((sub|grand )?total[es]?|totaal|gesamt|summe|jumlah|sum|all|overall)(\W.*)?|")
+TOTAL = re.compile(r"(.*\W)?((sub|grand )?total[es]?|totaal|gesamt|summe|jumlah|sum|all|overall)(\W.*)?")
+ADDS_UP = "this row adds up other rows. Remove the totals."
 
 
 def check_no_data(sheet: Sheet, key: str, values: Floats) -> None:
@@ -38,7 +39,7 @@ def check_no_data(sheet: Sheet, key: str, values: Floats) -> None:
 def check_no_totals(sheet: Sheet, key: str, labels: Sequence[str], amounts: Floats, groups: Indices) -> None:
     """Refuse rows that add up others, in all or within their groups. A name such as Total is not enough, nor needed."""
     distinct, which = np.unique(labels, return_inverse=True)
-    named = np.array([bool(TOTAL.fullmatch(label)) for label in distinct])[which]
+    named = np.array([not label or bool(TOTAL.fullmatch(label)) for label in distinct])[which]
     whole = np.bincount(groups, amounts)[groups]
     halves = np.isclose(2 * amounts, whole, rtol=1e-3, atol=0)
     # Whatever its name, a row that is half of its group in every one of many groups is their total.
@@ -48,8 +49,8 @@ def check_no_totals(sheet: Sheet, key: str, labels: Sequence[str], amounts: Floa
     rest = amounts[~named].sum()
     if rest and np.isclose(amounts[named].sum(), rest * np.arange(1, 4), rtol=1e-3, atol=0).any():
         found |= named
-    if found.any():
-        raise sheet.fault(key, int(found.argmax()), "this row adds up other rows. Remove the totals.")
+    if found.any() and not named.all():
+        raise sheet.fault(key, int(found.argmax()), ADDS_UP)
 
 
 def zeros_left_out(attacks: Floats, periods: Indices, which: Indices) -> bool:

@@ -88,7 +88,7 @@ def read_gpx(path: FileName) -> Any:
 
 
 def _gpx_fixes(path: Path) -> Fixes:
-    """GPX times are in UTC. They are moved to solar time, so that a day's patrol falls on one date."""
+    """GPX times are in UTC. They become solar time at each track's start, so that a day's patrol has one date."""
     gpx = read_gpx(path)
     lines = [segment.points for track in gpx.tracks for segment in track.segments] + [r.points for r in gpx.routes]
     coordinates, times, joined = [], [], []
@@ -98,7 +98,7 @@ def _gpx_fixes(path: Path) -> Fixes:
             raise ModelError(f"{path} has a track with no times, so its period is unknown. Export it with them.")
         for point in line:
             time = point.time or time
-            moment = time.astimezone(UTC) + timedelta(hours=point.longitude / 15) if time.tzinfo else time
+            moment = time.astimezone(UTC) + timedelta(hours=line[0].longitude / 15) if time.tzinfo else time
             coordinates.append((point.longitude, point.latitude))
             times.append(moment.replace(tzinfo=None))
             joined.append(point is not line[0])

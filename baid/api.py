@@ -42,27 +42,86 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Diagram(Builder):
-    """A bi-agent influence diagram: her problem and his, in one graph.
+    """A bi-agent influence diagram: the defender's problem and the attacker's, in one graph.
 
-    With `recall`, each agent remembers its earlier decisions and all that they observed.
+    The diagram adds chance nodes and derived values, and each agent adds its own decisions and utilities. Nodes may be
+    added in any order, but each agent's decisions come in the order they are taken. Most faults therefore show at
+    `solve`, and not at the line that made them. A diagram draws itself in a notebook.
 
-    >>> game = Diagram()
-    >>> game.defender.decision("guard", [0, 1])
-    >>> game.attacker.decision("attack", [0, 1], observes=["guard"])
-    >>> game.attacker.uncertain("nerve", {0.5: 0.9, 2.0: 0.1})
-    >>> game.defender.utility(lambda guard, attack: -guard - 5 * attack)
-    >>> game.attacker.utility(lambda guard, attack, nerve: attack * (nerve - guard))
+    Parameters
+    ----------
+    title : str, optional
+        The heading of drawings, printed solutions and reports.
+    recall : bool, default True
+        Whether each agent remembers its earlier decisions and all that they observed. If not, a decision sees only its
+        `observes`. Either way he always knows his type, and she never observes it.
+
+    Attributes
+    ----------
+    defender : Agent
+        Her side, by custom called `D`.
+    attacker : Attacker
+        His side, by custom called `A`.
+    attackers : dict
+        Every attacker by name, with those from `add_attacker`.
+    notes : list of str
+        What was assumed in reading the diagram from a file.
+
+    Examples
+    --------
+    >>> import baid
+    >>> game = baid.Diagram()
+    >>> D, A = game.defender, game.attacker
+    >>> D.decision("guard", [0, 1])
+    >>> A.decision("attack", [0, 1], observes=["guard"])
+    >>> A.uncertain("nerve", {0.5: 0.9, 2.0: 0.1})
+    >>> D.utility(lambda guard, attack: -guard - 5 * attack)
+    >>> A.utility(lambda guard, attack, nerve: attack * (nerve - guard))
     >>> game.solve().decide("guard")
     1
     """
 
     @property
     def graph(self) -> nx.DiGraph:
-        """A read-only graph with an arc from each node to those that name it. Arcs of memory are left out."""
+        """A read-only NetworkX graph, with an arc from each node to those that name it. Arcs of memory are left out.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> sorted(game.graph.predecessors("result"))
+        ['oil', 'test']
+        """
         return self._structure().graph
 
     def schedule(self, method: str = "auto", redraw: bool = False) -> Schedule:
-        """The blocks in solving order. Printed, it shows each reduction as `solve` would make it."""
+        """Plan the reductions that `solve` would make, without making them.
+
+        A missing belief does not make this raise: the printed schedule says what is missing.
+
+        Parameters
+        ----------
+        method : {"auto", "exact", "mc", "aps"}, default "auto"
+            As for `solve`.
+        redraw : bool, default False
+            As for `solve`.
+
+        Returns
+        -------
+        Schedule
+            The blocks of decisions in solving order. Printed, it shows each reduction with its method and cost.
+
+        Raises
+        ------
+        ModelError
+            If the graph is faulty, as when it has a cycle or a rule names no node.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> [block] = game.schedule().blocks
+        >>> block.kind, block.decisions
+        ('simultaneous', ('guard', 'board'))
+        """
         return Schedule(self._structure(), method, redraw)
 
     def solve(
@@ -78,13 +137,67 @@ class Diagram(Builder):
         commit: str | None = None,
         memory: float | None = None,
     ) -> Solution:
-        """Find her best policy and forecast his moves.
+        """Find her best policy, and forecast his moves.
 
-        `types` is how many attackers to draw; by default, as many as make the answer sure. `rng` is a seed or a
-        Generator. `method` is "auto", "exact", "mc" or "aps". With `redraw`, a fresh attacker makes each move.
-        `ties` says whether he breaks ties as is "best" or "worst" for her. `complete_information` puts all that is
-        uncertain about him at its mean. At the decision `commit`, she draws from a mix that he knows.
-        `memory` is the bytes that each worker may use.
+        His problem is solved for each type of attacker that he might be. The share of types who make each move is her
+        forecast, and her policy is the best response to it.
+
+        Parameters
+        ----------
+        types : int, optional
+            How many attackers to draw; at least 16 are. It is ignored when the types are few enough to list. By default
+            types are added, up to a cap, until forecasts have standard errors under 0.005 and each best option is clear
+            of the rest.
+        rng : int or numpy.random.Generator, optional
+            The seed. One seed gives one answer, for any `n_jobs`. By default one is drawn, and kept as `Solution.seed`.
+        method : {"auto", "exact", "mc", "aps"}, default "auto"
+            Exact contraction, Monte Carlo or augmented probability simulation, or `"auto"` to pick for each reduction
+            by cost. `"exact"` sums over all nodes, but sampled types still leave a standard error.
+        redraw : bool, default False
+            Whether a fresh attacker makes each of his moves, so that his early moves tell her nothing about his later
+            ones. It is cheaper, and may change her plan.
+        ties : {"best", "worst"}, default "best"
+            Whether he takes the tied option that is best or worst for her.
+        n_jobs : int, optional
+            The number of workers, or -1 for every core. By default every core is used, on work that is large enough to
+            gain.
+        progress : bool, optional
+            Whether to show a bar. By default one is shown on long work, at a terminal or in a notebook.
+        complete_information : bool, default False
+            Whether to put all that is uncertain about him at its mean, and let him anticipate her.
+        commit : str, optional
+            A decision of hers that she draws from a mix. He knows the mix, and does not see the draw.
+        memory : float, optional
+            The bytes that each worker may use for arrays: 2 GiB by default, and at least 32 MiB.
+
+        Returns
+        -------
+        Solution
+            The answer, which later changes to the diagram leave alone.
+
+        Raises
+        ------
+        ModelError
+            If the diagram is faulty, or lacks a belief that he needs.
+        LimitError
+            If it is too large to solve as asked.
+        ValueError
+            If a setting has a value that it does not take.
+
+        Notes
+        -----
+        Two options tie if they differ by no more than rounding error. Each type breaks its own ties, judging her
+        utility on all that he knows, and splits evenly what ties remain. In a simultaneous block he splits all ties
+        evenly. Her ties go to the first option.
+
+        The manual has more under :doc:`/docs/solving`, :doc:`/docs/limits` and :doc:`/docs/workers`.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> solution = game.solve(rng=0)
+        >>> solution.decide("guard"), f"{solution.expected_utility:.1f}"
+        ('long haul', '-3.1')
         """
         settings = Settings(types, rng, method, redraw, ties, n_jobs, progress, complete_information, commit, memory)
         snapshot = Snapshot()
@@ -95,12 +208,72 @@ class Diagram(Builder):
     def levels(
         self, most: int = 8, decision: str | None = None, given: Mapping[str, Any] | None = None, **settings: Any
     ) -> Levels:
-        """Her option at `decision`, by default her first, against each level up to `most`. `settings` are `solve`'s."""
+        """Solve against a level-k attacker for each k in turn, to see whether her advice settles or goes round.
+
+        The level is set at every decision that he must guess at.
+
+        Parameters
+        ----------
+        most : int, default 8
+            The highest level, up to 50.
+        decision : str, optional
+            The decision of hers to follow. By default, her first.
+        given : dict, optional
+            The situation in which she takes it, as `{node: value}`.
+        **settings
+            Arguments of `solve`.
+
+        Returns
+        -------
+        Levels
+            `{level: (option, expected_utility)}`, with the `start` and `period` of any cycle.
+
+        Raises
+        ------
+        ModelError
+            If she has no decision, or no attacker has to guess at another's move.
+        ValueError
+            If `most` is not a whole number from 1 to 50.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> [rung.option for rung in game.levels(3).values()]
+        ['long haul', 'regional', 'regional']
+        """
         solve = Settings(**settings).seeded().solve
         return Levels(ladder.climb(self._structure(Snapshot().hold), most, decision, given or {}, solve))
 
     def replace(self, /, **rules: Any) -> Diagram:
-        """A copy in which these nodes have new rules. A decision takes new options, or his new belief about it."""
+        """Copy the diagram, with new rules for some nodes.
+
+        A table keeps the old parents. So does a function whose arguments are not nodes, if the old one read them by
+        position. A replaced node loses its `source`.
+
+        Parameters
+        ----------
+        **rules
+            What each named node becomes. A derived value, uncertain quantity or utility takes a rule. A chance node
+            takes her rule, which he shares unless he has his own, or an `Around`, or `Sides`. A decision takes new
+            options; for one of hers, anything else is his belief about it.
+
+        Returns
+        -------
+        Diagram
+            The changed copy.
+
+        Raises
+        ------
+        ModelError
+            If a name is no node, or its node cannot take what is given.
+
+        Examples
+        --------
+        >>> import baid
+        >>> from baid.examples.marshals import game
+        >>> game.replace(guard=baid.LevelK(2)).solve().decide("guard")
+        'regional'
+        """
         changed = Diagram(self.title, self.recall)
         changed._nodes, changed._beliefs = replacing.replaced(self._nodes, self._beliefs, rules)
         changed.notes, changed._incidents = list(self.notes), list(self._incidents)
@@ -110,11 +283,69 @@ class Diagram(Builder):
         return changed
 
     def draw(self, path: Path, view: str | None = None) -> None:
-        """Write the diagram as SVG, PNG, PDF or DOT, by suffix. `view` names an agent, for one side."""
+        """Draw the diagram to a file, from left to right, with a legend of what it uses.
+
+        No system Graphviz is needed, but PNG and PDF need fonts.
+
+        Parameters
+        ----------
+        path : str or os.PathLike
+            The file. Its suffix picks the format: `.svg`, `.png`, `.pdf` or `.dot`.
+        view : str, optional
+            `"defender"`, `"attacker"` or the name of an added attacker, to show that agent's problem alone. His beliefs
+            about her appear only in his.
+
+        Raises
+        ------
+        ValueError
+            If the suffix or the view is unknown, or the fonts lack a character.
+        ModelError
+            If the graph is faulty.
+
+        Notes
+        -----
+        ===========================  ===================================================================
+        Mark                         Means
+        ===========================  ===================================================================
+        rectangle, ellipse, hexagon  decision, chance node, utility
+        double ellipse               derived value
+        grey pill in italics         uncertain quantity
+        white, grey, two-tone        hers, his, shared
+        heavy blue outline           a decision in a simultaneous block
+        dotted outline               a copy of a node that has over 64 arcs, beside one of its children
+        dashed arc                   an entry of `observes`; what is only remembered has no arc
+        ===========================  ===================================================================
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.draw("marshals.svg", view="attacker")
+        """
         drawing.draw(self._structure(), self.schedule().blocks, path, view)
 
     def write(self, path: Path) -> None:
-        """Write a finite diagram, by suffix: with one agent as .xdsl, .bifxml or .net, and any as Gambit's .efg."""
+        """Write a finite diagram for another tool, as :doc:`/docs/files` describes.
+
+        Parameters
+        ----------
+        path : str or os.PathLike
+            The file. Its suffix picks the format: `.xdsl`, `.bifxml`, `.xml` or `.net` for a diagram with no attacker,
+            or `.efg` for Gambit's tree of the whole game.
+
+        Raises
+        ------
+        ValueError
+            If the suffix is unknown.
+        ModelError
+            If a node is not finite, or the format has no place for a part of the diagram.
+        LimitError
+            If a table or the tree would be too large.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.write("marshals.efg")
+        """
         from baid.formats.writing import write
 
         write(path, self._structure())
@@ -135,10 +366,39 @@ def read(
     recall: bool | None = None,
     encoding: str | None = None,
 ) -> Diagram:
-    """Open an influence diagram in XDSL, BIFXML or Hugin NET, by suffix. Its `notes` say what was assumed.
+    """Open an influence diagram from GeNIe, pyAgrum or Hugin, as :doc:`/docs/files` describes.
 
-    `order` lists the decisions, for a file whose arcs leave their order open. With `recall=False`, a decision sees
-    only its parents. `encoding` is for a file that does not say rightly how its text is encoded.
+    Parameters
+    ----------
+    path : str or os.PathLike
+        The file. Its suffix tells the format: `.xdsl`, `.bifxml`, `.xml`, `.xmlbif` or `.net`.
+    order : list of str, optional
+        All the decisions in the order they are taken, for a file whose arcs leave that open.
+    recall : bool, optional
+        If false, a decision sees only its parents. By default she remembers, unless the file was written from a diagram
+        with `recall=False`.
+    encoding : str, optional
+        For a file that does not say rightly how its text is encoded.
+
+    Returns
+    -------
+    Diagram
+        Every decision and utility in it is hers. Its `notes` say what was assumed.
+
+    Raises
+    ------
+    ModelError
+        If the file is faulty, or its value depends on an order of decisions that it leaves open.
+    LimitError
+        If the file is too large.
+
+    Examples
+    --------
+    >>> import baid
+    >>> from baid.examples.wildcatter import game
+    >>> game.write("wildcatter.net")
+    >>> baid.read("wildcatter.net").solve().decide("test")
+    'yes'
     """
     from baid.formats import reading
 
@@ -146,7 +406,31 @@ def read(
 
 
 def load(path: Path) -> SavedSolution:
-    """Read a file that `solution.save` wrote. The model's code is not needed."""
+    """Open a file that `Solution.save` wrote. The model's code is not needed, and nothing in the file is run.
+
+    Parameters
+    ----------
+    path : str or os.PathLike
+        The JSON file.
+
+    Returns
+    -------
+    SavedSolution
+        It decides and prints as the solution did.
+
+    Raises
+    ------
+    ValueError
+        If the file is no saved solution, is damaged, or has a newer format.
+
+    Examples
+    --------
+    >>> import baid
+    >>> from baid.examples.marshals import game
+    >>> game.solve().save("marshals.json")
+    >>> baid.load("marshals.json").decide("guard")
+    'long haul'
+    """
     return saving.load(path)
 
 
@@ -162,7 +446,23 @@ def _worked(method: Method) -> Method:
 
 
 class Solution:
-    """Her policy and the forecast of his moves. In `given`, her decisions are forced and the rest is observed."""
+    """Her best policy and the forecast of his moves, from `Diagram.solve`.
+
+    Printed, or in a notebook, it shows the advice, the runner-up and how sure the choice is, the forecast and the
+    notes.
+
+    Many methods take values of nodes as `**given`. Her own decisions there are forced, and all else is conditioned on.
+    Forcing a decision also conditions on its being allowed. Her decisions that are not given follow her policy. For a
+    name that is no identifier, write `**{"wind speed": 3}`. A name that is no node, or values that cannot occur, raise
+    a `ModelError`.
+
+    Examples
+    --------
+    >>> from baid.examples.wildcatter import game
+    >>> solution = game.solve()
+    >>> solution.decide("test"), solution.decide("drill", result="diffuse")
+    ('yes', 'no')
+    """
 
     def __init__(self, structure: Structure, settings: Settings, snapshot: Snapshot) -> None:
         self._structure, self._settings, self._snapshot = structure, settings.seeded(), snapshot
@@ -179,28 +479,63 @@ class Solution:
 
     @property
     def seed(self) -> int | None:
-        """The `rng` that repeats this solution, unless that was a Generator."""
+        """The `rng` that repeats this solution. One is drawn if none was given. It is None for a Generator.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve(rng=7).seed
+        7
+        """
         return int(self._settings.rng) if isinstance(self._settings.rng, Integral) else None
 
     @property
     def attacker(self) -> AttackerView:
-        """His side: what he expects of his options, and of her."""
+        """His side, as an `AttackerView`: what he expects of his options, and of her.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> f"{game.solve().attacker.options('board')['long haul']:.2f}"
+        '2.75'
+        """
         return AttackerView(self._study, self._working)
 
     @property
     def types(self) -> int:
-        """How many attacker types were listed or drawn."""
+        """How many types of attacker were listed or drawn.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve().types
+        3
+        """
         return self._outcome.types.count
 
     @property
     def methods(self) -> dict[str, str]:
-        """The method that solved each decision."""
+        """The method that solved each decision, as `{decision: method}`.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve().methods["guard"]
+        'exact'
+        """
         return dict(self._outcome.methods)
 
     @cached_property
     @_worked
     def expected_utility(self) -> Estimate:
-        """Hers, when she follows the whole policy."""
+        """Her expected utility when she follows the whole policy, as an `Estimate`.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> f"{game.solve().expected_utility:.1f}"
+        '22.5'
+        """
         return answers.expected_utility(self._outcome)
 
     @cached_property
@@ -214,59 +549,291 @@ class Solution:
     @cached_property
     @_worked
     def notes(self) -> list[str]:
-        """Whatever the advice hangs on, in plain sentences."""
+        """Whatever the advice hangs on, as a list of sentences. :doc:`/docs/errors` explains each.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> game.solve().notes
+        []
+        """
         return notes(self._outcome)
 
     @_worked
     def decide(self, decision: str, /, **given: Any) -> Any:
-        """Her best option after observing `given`. Her earlier decisions that are not given follow the policy."""
+        """Find her best option at a decision.
+
+        Parameters
+        ----------
+        decision : str
+            A decision of hers.
+        **given
+            What she has observed, as values of nodes. Her earlier decisions that are not given follow the policy.
+
+        Returns
+        -------
+        object
+            The option. That of a `Budget` or a `Subset` is a hashable dict.
+
+        Raises
+        ------
+        ModelError
+            If the option depends on something that is not given, if evidence that the decision does not observe would
+            change it, or if she commits to a mix there.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> game.solve().decide("drill", result="closed")
+        'yes'
+        """
         return answers.advise(self._outcome, decision, given)
 
     @_worked
     def options(self, decision: str, points: Iterable[Any] | None = None, /, **given: Any) -> dict[Any, Estimate]:
-        """Her whole expected utility if she takes each option, or each of `points`, and then follows her policy."""
+        """Find her whole expected utility if she takes each option, and then follows her policy.
+
+        Parameters
+        ----------
+        decision : str
+            A decision of hers.
+        points : iterable, optional
+            The options to compare, by default all. An `Interval`, a `Budget` or a `Subset` needs them.
+        **given
+            Values of nodes. Her decisions are forced, and all else is conditioned on.
+
+        Returns
+        -------
+        dict
+            `{option: Estimate}`, for the options that are allowed in every situation that is still possible.
+
+        Raises
+        ------
+        ModelError
+            If `decision` is not hers, or `points` are missing or are not among its options.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> {option: f"{value:.1f}" for option, value in game.solve().options("test").items()}
+        {'yes': '22.5', 'no': '20.0'}
+        """
         return answers.compare(self._outcome, decision, points, given).values
 
     @_worked
     def forecast(self, node: str, /, **given: Any) -> Forecast:
-        """`{state: probability}` for a finite node or uncertain quantity, with `.stderr` of the same shape."""
+        """Find the probability of each state of a node, such as a move of his.
+
+        Parameters
+        ----------
+        node : str
+            A finite node or uncertain quantity.
+        **given
+            Values of nodes. Her decisions are forced, and all else is conditioned on.
+
+        Returns
+        -------
+        Forecast
+            `{state: probability}`, with `stderr` of the same shape.
+
+        Raises
+        ------
+        ModelError
+            If the node is not finite. Use `risk_profile` or `sample` for such a one.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> round(game.solve().forecast("board")["long haul"], 2)
+        0.8
+        """
         return Forecast.of(answers.forecast(self._outcome, node, given), node, given)
 
     @_worked
     def sample(self, n: int, /, **given: Any) -> dict[str, Any]:
-        """`n` simulated plays, as `{node: array}`. The same call gives the same plays."""
+        """Simulate plays of the game. The same call gives the same plays.
+
+        Parameters
+        ----------
+        n : int
+            How many plays.
+        **given
+            Values of nodes. Her decisions are forced, and all else is conditioned on.
+
+        Returns
+        -------
+        dict
+            `{node: array}`. Utilities and his type are included, but his are left out where a fresh attacker makes each
+            move.
+
+        Raises
+        ------
+        ValueError
+            If `n` is not a whole number from 1 up.
+        LimitError
+            If the plays do not fit in `memory`.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> game.solve().sample(3, oil="wet", drill="yes")["profit"].tolist()
+        [50.0, 50.0, 50.0]
+        """
         if not isinstance(n, Integral) or n < 1:
             raise ValueError(f"n must be a whole number from 1 up, not {n!r}.")
         return plays.sample(self._outcome, int(n), given)
 
     @_worked
     def policy(self, decision: str) -> PolicyTable | PolicyFunction:
-        """Her option in each situation: a table, or a function if she observes a continuous value."""
+        """Find her option in each situation of a decision.
+
+        Parameters
+        ----------
+        decision : str
+            A decision of hers.
+
+        Returns
+        -------
+        PolicyTable or PolicyFunction
+            A table, or a function if she observes a continuous value. Call either with what she observed.
+
+        Raises
+        ------
+        ModelError
+            If `decision` is not hers.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> game.solve().policy("drill")(test="yes", result="open")
+        'yes'
+        """
         answers.her_decision(self._outcome, decision, {})
         kind = PolicyTable if policies.is_table(self._outcome, decision) else PolicyFunction
         return kind(self._outcome, decision)
 
     def chains(self, decision: str, /, **given: Any) -> Chains:
-        """The visits and diagnostics of the APS chains that solved a decision, hers or his, in one situation."""
+        """Show what the chains of augmented probability simulation (APS) did at a decision, in one situation.
+
+        Chains are kept where APS chose from a list.
+
+        Parameters
+        ----------
+        decision : str
+            A decision, hers or his.
+        **given
+            A value for each node that the choice depends on.
+
+        Returns
+        -------
+        Chains
+            Their visits and diagnostics.
+
+        Raises
+        ------
+        ModelError
+            If no chains were kept for the decision, or a value is missing from `given`.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve(method="aps", rng=0).chains("guard").options
+        ('domestic', 'regional', 'long haul')
+        """
         return Chains(**vars(diagnostics.chains(self._outcome, decision, given)))
 
     @_worked
     def trace(self, decision: str, steps: int = 500, power: int = 1, /, **given: Any) -> Trace:
-        """Fresh APS chains for a decision in one situation, with every step kept. `power` sharpens the mode."""
+        """Run fresh APS chains for a decision in one situation, and keep every step.
+
+        Parameters
+        ----------
+        decision : str
+            A decision, hers or his. For one of his, the chains are those of the first type.
+        steps : int, default 500
+            The length of each chain.
+        power : int, default 1
+            How many replicated outcomes each state has. More sharpen the mode.
+        **given
+            A value for each node that the choice depends on. Her decisions that are not given follow the policy.
+
+        Returns
+        -------
+        Trace
+            The options that were visited, and the acceptance rates.
+
+        Raises
+        ------
+        ModelError
+            If `decision` is none, or a value is missing from `given`.
+        ValueError
+            If `steps` or `power` is not a whole number from 1 up.
+        LimitError
+            If the decision was solved over whole histories.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve(rng=0).trace("guard", 20).values.shape
+        (20, 8)
+        """
         return Trace(self._study, decision, steps, power, given)
 
     @_worked
     def evaluate(self, policy: Mapping[str, Any] | None = None, known: bool = False) -> Score:
-        """Her expected utility under `{decision: option or rule}`, and its `difference` from the advice.
+        """Score any policy of hers against the advice.
 
-        Decisions left out are optimised again. With `known`, he learns the policy and responds to it. With no
-        policy, the advice itself is scored.
+        Parameters
+        ----------
+        policy : dict, optional
+            What she does at some decisions: an option, `{option: probability}`, a rule of what she knows there, or a
+            policy of any solution. Decisions that are left out are optimised again. By default the advice itself is
+            scored.
+        known : bool, default False
+            Whether he learns the policy and responds to it. If not, he plays as he did in the solution.
+
+        Returns
+        -------
+        Score
+            Her expected utility, with its `difference` from that of the advice.
+
+        Raises
+        ------
+        ModelError
+            If the policy names a decision that is not hers, reads what she does not know, or takes an option that is
+            not allowed.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> solution = game.solve()
+        >>> f"{solution.evaluate({'guard': 'domestic'}).difference:.2f}"
+        '-8.60'
+        >>> f"{solution.expected_utility:.2f}, or {solution.evaluate(known=True):.2f} once he knows"
+        '-3.10, or -9.34 once he knows'
         """
         return scoring.evaluate(self._study, as_rules(self._outcome, policy), known)
 
     @_worked
     def against_complete_information(self) -> CommonKnowledge:
-        """The advice beside that of complete information, and what that assumption would cost her."""
+        """Set the advice beside that of complete information, and find what that assumption would cost her.
+
+        Returns
+        -------
+        CommonKnowledge
+            A table of both, with the other solution as `complete`, its `score` and its `cost`.
+
+        Raises
+        ------
+        ModelError
+            If this solution was found with `complete_information` or `commit`, or an uncertain quantity has no mean.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> f"{game.solve().against_complete_information().cost:.1f}"
+        '0.0'
+        """
         if self._settings.complete_information or self._settings.commit:
             raise ModelError("Ask this of a solution that was found without complete_information= or commit=.")
         complete = Solution(self._structure, replace(self._settings, complete_information=True), self._snapshot)
@@ -275,44 +842,222 @@ class Solution:
 
     @_worked
     def infer(self, node: str, /, **given: Any) -> Forecast | RiskProfile:
-        """As `forecast`, but her decisions in `given` are evidence. A continuous node gives a risk profile."""
+        """Forecast a node as an onlooker would, for whom her decisions are evidence of what she saw.
+
+        Parameters
+        ----------
+        node : str
+            A node or an uncertain quantity.
+        **given
+            Values of nodes. All are conditioned on, where `forecast` would force her decisions.
+
+        Returns
+        -------
+        Forecast or RiskProfile
+            A forecast of a finite node, or else a risk profile.
+
+        Raises
+        ------
+        ModelError
+            If `given` cannot occur under her policy.
+
+        Examples
+        --------
+        That she did not drill is bad news about the oil:
+
+        >>> from baid.examples.wildcatter import game
+        >>> solution = game.solve()
+        >>> round(solution.infer("oil", drill="no")["dry"], 2), round(solution.forecast("oil", drill="no")["dry"], 2)
+        (0.73, 0.5)
+        """
         if node in self._outcome.game.domains and self._outcome.game.domains[node].states is not None:
             return Forecast.of(answers.forecast_by(Asking(self._outcome, given, (node,), True), node), node, given)
         return RiskProfile(self._outcome, node, given, revealed=True)
 
     def certainty_equivalent(self, utility: ConstantRiskAversion | None = None) -> Estimate:
-        """The sure amount that is worth as much as the advice, by `utility` or the one that the diagram states."""
+        """Find the sure amount of money that is worth as much to her as following the advice.
+
+        Parameters
+        ----------
+        utility : ConstantRiskAversion, optional
+            Her utility of money. It is needed unless her utility nodes were made with its `of`.
+
+        Returns
+        -------
+        Estimate
+            The amount.
+
+        Raises
+        ------
+        ModelError
+            If her utility of money is neither given nor stated in the diagram.
+
+        Examples
+        --------
+        >>> import baid
+        >>> from baid.examples.wildcatter import game
+        >>> f"{game.solve().certainty_equivalent(baid.RiskNeutral()):.1f}"
+        '22.5'
+        """
         return money.required(money.stated(self._study.structure), utility).certainty_equivalent(self.expected_utility)
 
     @_worked
     def breakdown(self, /, **given: Any) -> Amounts:
-        """`{name: Estimate}` for each of her utility nodes."""
+        """Split her expected utility among her utility nodes.
+
+        Parameters
+        ----------
+        **given
+            Values of nodes. Her decisions are forced, and all else is conditioned on.
+
+        Returns
+        -------
+        Amounts
+            `{name: Estimate}` for each of her utility nodes.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> game.solve().breakdown()
+        utility node  expected utility
+        test cost     -10
+        profit        32.5
+        """
         return Amounts(risk.breakdown(self._outcome, given), "Her expected utility", "utility node", "expected utility")
 
     @_worked
     def risk_profile(self, node: Any = None, /, **given: Any) -> RiskProfile:
-        """The distribution of a node, of a function of nodes, or by default of her whole utility."""
+        """Find the distribution of a number when she follows her policy.
+
+        Parameters
+        ----------
+        node : str or callable or Rule, optional
+            A node that is a number, or a function of nodes. By default, her whole utility.
+        **given
+            Values of nodes. Her decisions are forced, and all else is conditioned on.
+
+        Returns
+        -------
+        RiskProfile
+            Its mean, quantiles, exceedance probabilities and conditional value at risk.
+
+        Raises
+        ------
+        ModelError
+            If the node is not a number, or the function takes `rng` or names a utility.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> profile = game.solve().risk_profile("profit")
+        >>> f"{profile.mean:.1f} on average, and {profile.quantile(0.05):.0f} in a bad case"
+        '32.5 on average, and -70 in a bad case'
+        """
         if is_function(node) or isinstance(node, Rule):
             node = self._snapshot.beside(as_rule(node, None, "The rule of a profile"))
         return RiskProfile(self._outcome, node, given)
 
     @_worked
     def value_of_information(self, node: str, before: str | None = None, known: bool = False) -> Gain:
-        """Her gain from learning a node or an uncertain quantity `before` a decision, by default her first.
+        """Find her gain from learning a node, or a part of his type, before a decision.
 
-        With `known`, he knows that she will learn it, and the gain can be negative.
+        She is told the value of a node that is finite or has a density. Of anything else she is told a summary, which
+        gives a lower bound: see :doc:`/docs/analysis`.
+
+        Parameters
+        ----------
+        node : str
+            The node or uncertain quantity that she learns.
+        before : str, optional
+            The decision before which she learns it. By default, her first.
+        known : bool, default False
+            Whether he knows that she will learn it. The gain can then be negative.
+
+        Returns
+        -------
+        Gain
+            The change in her expected utility.
+
+        Raises
+        ------
+        ModelError
+            If the node is a utility, or comes only after the decision.
+        LimitError
+            If the game in which she learns it is too large to solve.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> f"{game.solve().value_of_information('oil', before='test'):.1f}"
+        '32.5'
         """
         return information.value_of_information(self._study, node, before, known)
 
     @_worked
     def worth_learning(self, before: str | None = None, known: bool = False) -> Amounts:
-        """The value of information of each of his uncertain quantities, the largest first."""
+        """Rank his uncertain quantities by their value of information.
+
+        Parameters
+        ----------
+        before : str, optional
+            The decision before which she learns each. By default, her first.
+        known : bool, default False
+            Whether he knows that she will learn it.
+
+        Returns
+        -------
+        Amounts
+            `{quantity: Gain}`, the largest first.
+
+        Raises
+        ------
+        LimitError
+            If a game in which she learns one is too large to solve.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve().worth_learning()
+        quantity  value of information
+        penalty   0.2
+        """
         gains = information.worth_learning(self._study, before, known)
         return Amounts(gains, "What learning each would be worth to her", "quantity", "value of information")
 
     @_worked
     def compare(self, scenarios: Mapping[Any, Diagram], decision: str | None = None, **given: Any) -> Scenarios:
-        """Solve changed diagrams on the same types, and follow her choice at `decision`, by default her first."""
+        """Solve changed diagrams on the same types, and set them beside this solution.
+
+        Parameters
+        ----------
+        scenarios : dict
+            `{name: diagram}`. Make each with `Diagram.replace`, so that his problem is solved again only if the change
+            can reach it.
+        decision : str, optional
+            The decision of hers to follow. By default, her first.
+        **given
+            The situation in which she takes it, as values of nodes.
+
+        Returns
+        -------
+        Scenarios
+            `{name: scenario}`, each with `expected_utility`, `difference` and `choice`.
+
+        Raises
+        ------
+        ModelError
+            If this solution was found with `complete_information` or `commit`.
+        TypeError
+            If `scenarios` is not a dict of diagrams.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve().compare({"harsh courts": game.replace(penalty=100.0)})
+        scenario      expected utility  difference  guard
+        as solved     -3.1              0           long haul
+        harsh courts  -0.5              2.6         domestic
+        """
         followed = varying.follow(self._study, decision, given)
         return Scenarios(followed.base, followed.compare(scenarios), followed.decision)
 
@@ -320,7 +1065,43 @@ class Solution:
     def sweep(
         self, input: str | Callable[[Any], Diagram], values: Iterable[Any], decision: str | None = None, **given: Any
     ) -> Sweep:
-        """Solve for each value, and find where her choice switches. `input` is a node, or makes a value's diagram."""
+        """Solve for each value of one input, and find where her choice switches.
+
+        Each step in which her choice changes is halved six times, and the switch is then interpolated. Whole numbers
+        are only bracketed. A choice that changes and changes back within one step is missed.
+
+        Parameters
+        ----------
+        input : str or callable
+            The node whose rule each value replaces, or a function from a value to a diagram.
+        values : iterable
+            The values to try, in order.
+        decision : str, optional
+            The decision of hers to follow. By default, her first.
+        **given
+            The situation in which she takes it, as values of nodes.
+
+        Returns
+        -------
+        Sweep
+            A scenario for each value, and the `switches`.
+
+        Raises
+        ------
+        ModelError
+            If this solution was found with `complete_information` or `commit`, or `input` names no node.
+        ValueError
+            If there are no values.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve().sweep("penalty", [10, 30])
+        penalty  expected utility  difference  guard
+        10       -3.5              -0.4        long haul
+        30       -0.5              2.6         domestic
+        guard switches from long haul to domestic between 20 and 21.
+        """
         followed = varying.follow(self._study, decision, given)
         return Sweep(*sweeping.sweep(followed, input, values), followed.decision)
 
@@ -328,7 +1109,36 @@ class Solution:
     def tornado(
         self, inputs: Mapping[str, Iterable[Any]] | None = None, decision: str | None = None, **given: Any
     ) -> Tornado:
-        """Vary `{node: (low, high)}` one at a time. By default, fix each uncertain quantity low and high."""
+        """Vary inputs one at a time, to see which of them her expected utility hangs on.
+
+        Parameters
+        ----------
+        inputs : dict, optional
+            For each node, the rules or diagrams to try: a pair `(low, high)`, or a dict from labels. By default each
+            uncertain quantity is fixed at its 10% and 90% points.
+        decision : str, optional
+            The decision of hers to follow. By default, her first.
+        **given
+            The situation in which she takes it, as values of nodes.
+
+        Returns
+        -------
+        Tornado
+            `{input: bar}`, the widest `swing` first.
+
+        Raises
+        ------
+        ModelError
+            If this solution was found with `complete_information` or `commit`, or an input names no node.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve().tornado({"penalty": (4.0, 40.0)})
+        input    value  expected utility  difference  guard
+        penalty  4      -3.5              -0.4        long haul
+        penalty  40     -0.5              2.6         domestic
+        """
         followed = varying.follow(self._study, decision, given)
         return Tornado(followed.base, varying.tornado(followed, inputs), followed.decision)
 
@@ -336,12 +1146,61 @@ class Solution:
     def plot_forecast(
         self, node: str, across: str, points: Iterable[Any] | None = None, ax: Any = None, **given: Any
     ) -> Any:
-        """Plot the forecast of a node for each value of `across`, such as a decision of hers. Returns `ax`."""
+        """Plot the forecast of a node for each value of another, such as a decision of hers. It needs Matplotlib.
+
+        A finite node gets a stack of probabilities, and any other its median and the range of nine plays in ten.
+
+        Parameters
+        ----------
+        node : str
+            The node to forecast.
+        across : str
+            The node whose values run along the axis.
+        points : iterable, optional
+            Those values. By default, the possible states of a short list, or 11 points of an `Interval`.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+        **given
+            Values of nodes. Her decisions are forced, and all else is conditioned on.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Raises
+        ------
+        ModelError
+            If `across` has no short list of values, and no `points` are given.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> ax = game.solve().plot_forecast("success", across="guard")
+        """
         return profiles.plot_forecast(self._outcome, node, across, points, ax, given)
 
     @_worked
     def draw(self, path: Path, view: str | None = None) -> None:
-        """As `game.draw`, with her policy and the forecasts written on the nodes."""
+        """Draw the diagram as `Diagram.draw` does, with her policy and the forecasts written on the nodes.
+
+        Parameters
+        ----------
+        path : str or os.PathLike
+            The file. Its suffix picks the format: `.svg`, `.png`, `.pdf` or `.dot`.
+        view : str, optional
+            `"defender"`, `"attacker"` or the name of an added attacker, to show that agent's problem alone.
+
+        Raises
+        ------
+        ValueError
+            If the suffix or the view is unknown, or the fonts lack a character.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve().draw("solved.svg")
+        """
         captions = solved.captions(self._outcome, self._shown_utility)
         drawing.draw(self._study.structure, self._outcome.solver.order.blocks, path, view, captions)
 
@@ -353,9 +1212,31 @@ class Solution:
         inputs: Mapping[str, Iterable[Any]] | None = None,
         quick: bool = False,
     ) -> None:
-        """Write one HTML file. It scores the named `policies`, and draws the tornado of `inputs`.
+        """Write the advice, what it hangs on and the assumptions as one HTML file: see :doc:`/docs/report`.
 
-        `quick` leaves out the tornado and the ranking of his uncertain quantities, which take several solves each.
+        Parameters
+        ----------
+        path : str or os.PathLike
+            The file, whose name ends in `.html`.
+        policies : dict, optional
+            Policies to score beside the advice, as `{name: policy}`. Each is as for `evaluate`.
+        inputs : dict, optional
+            The inputs of the tornado, as for `tornado`.
+        quick : bool, default False
+            Whether to leave out the default tornado and the ranking of his uncertain quantities, which take several
+            solves for each quantity.
+
+        Raises
+        ------
+        ValueError
+            If the name does not end in `.html`.
+        FileNotFoundError
+            If its folder does not exist.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve().report("marshals.html", policies={"Today": {"guard": "domestic"}}, quick=True)
         """
         report.check(path)
         rivals = {name: as_rules(self._outcome, policy) for name, policy in (policies or {}).items()}
@@ -366,19 +1247,82 @@ class Solution:
 
     @_worked
     def save(self, path: Path) -> None:
-        """Write the policies, forecasts, seed and versions as JSON, for `baid.load`."""
+        """Write the policies, forecasts, seed and versions as JSON, for `baid.load`.
+
+        A policy that follows continuous observations is saved as a decision tree: see :doc:`/docs/report`.
+
+        Parameters
+        ----------
+        path : str or os.PathLike
+            The file.
+
+        Raises
+        ------
+        LimitError
+            If no tree agrees closely enough with such a policy.
+
+        Examples
+        --------
+        >>> import baid
+        >>> from baid.examples.wildcatter import game
+        >>> game.solve().save("wildcatter.json")
+        >>> baid.load("wildcatter.json").decide("drill", result="open")
+        'yes'
+        """
         saving.save(path, self._outcome, self.seed, self._text, self.to_dict())
 
     @_worked
     def write(self, path: Path) -> None:
-        """Write her own problem as .xdsl, .bifxml or .net, with the forecast in his place."""
+        """Write her own problem for another tool, with the forecast in his place, as :doc:`/docs/files` describes.
+
+        Parameters
+        ----------
+        path : str or os.PathLike
+            The file. Its suffix picks the format: `.xdsl`, `.bifxml`, `.xml` or `.net`. With `.efg`, the whole game is
+            written.
+
+        Raises
+        ------
+        ValueError
+            If the suffix is unknown.
+        ModelError
+            If a node is not finite.
+        LimitError
+            If a table would be too large.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve().write("her problem.xdsl")
+        """
         from baid.formats.writing import write
 
         write(path, self._outcome.game.structure, self._outcome)
 
     @_worked
     def to_dict(self) -> dict[str, Any]:
-        """The answer as data that `json.dumps` takes."""
+        """Give the answer as data that `json.dumps` takes.
+
+        Returns
+        -------
+        dict
+            With these keys:
+
+            - `title`, `method`, `types`, `notes`: the diagram's title, and the solution's `methods`, `types` and
+              `notes`.
+            - `expected_utility`: its `value` and `stderr`.
+            - `decisions`: for each of hers, `policy`, the likeliest rows as `given`, `option` and `probability`;
+              `complete`, whether those are all that she can meet; and, if there is just one, the utilities of her
+              listed `options`.
+            - `forecasts`: for each decision of his, `states`, as `state`, `probability` and `stderr`; or the
+              `quantiles` of an `Interval`; or the `mean` of a `Budget` or a `Subset`.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve().to_dict()["decisions"]["guard"]["policy"][0]["option"]
+        'long haul'
+        """
         return data.as_data(self._outcome, self._shown_utility, self.notes)
 
     @cached_property

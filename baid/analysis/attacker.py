@@ -118,7 +118,25 @@ class Prospects(Mapping[Any, Estimate]):
         return len(self.utilities)
 
     def average(self, values: np.ndarray) -> Estimate:
-        """Of a number for each type. Types for which it is NaN are left out."""
+        """Average a number over the types, by their weights.
+
+        Parameters
+        ----------
+        values : numpy.ndarray
+            A number for each type. Types for which it is NaN are left out.
+
+        Returns
+        -------
+        Estimate
+            The mean.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> his = game.solve().attacker.options("board")
+        >>> f"{his.average(his.quantities['penalty']):.1f}"
+        '14.5'
+        """
         weights = self.weights * ~np.isnan(values)
         terms = weights * np.nan_to_num(values)
         if self._groups is None:
@@ -136,12 +154,57 @@ class Prospects(Mapping[Any, Estimate]):
         return Estimate(value, 0.0 if self._groups is None else max(stderr, float(self.weights.max())))
 
     def choosing(self, option: Any) -> np.ndarray:
-        """For each type, the probability that he takes this option. It is 0 or 1, but for ties."""
+        """Find which types take an option.
+
+        Parameters
+        ----------
+        option : object
+            One of his options.
+
+        Returns
+        -------
+        numpy.ndarray
+            For each type, the probability that he takes it. For a rational attacker it is 0 or 1, but for ties.
+
+        Raises
+        ------
+        ModelError
+            If he has no such option here.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve().attacker.options("board").choosing("none")
+        array([0., 0., 1.])
+        """
         self.margin(option)
         return self._picks[option]
 
     def typical(self, option: Any) -> dict[str, Any]:
-        """The median of each uncertain quantity among the types who take this option; or its commonest state."""
+        """Describe the typical attacker among those who take an option.
+
+        Parameters
+        ----------
+        option : object
+            One of his options.
+
+        Returns
+        -------
+        dict
+            The median of each uncertain quantity, or its commonest state if it is no number. It is empty if no type
+            takes the option.
+
+        Raises
+        ------
+        ModelError
+            If he has no such option here.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve().attacker.options("board").typical("none")
+        {'penalty': 40.0}
+        """
         weights, found = self.weights * self.choosing(option), {}
         for name, values in self.quantities.items() if weights.any() else ():
             if values.dtype.kind in "iuf":
@@ -152,19 +215,92 @@ class Prospects(Mapping[Any, Estimate]):
         return found
 
     def margin(self, option: Any) -> np.ndarray:
-        """For each type, how much his best other option beats this one by. Below 0, he prefers this one."""
+        """Find how far his best other option is ahead of this one.
+
+        Parameters
+        ----------
+        option : object
+            One of his options.
+
+        Returns
+        -------
+        numpy.ndarray
+            The gap in expected utility, for each type. Below 0, he prefers this option.
+
+        Raises
+        ------
+        ModelError
+            If he has no such option here.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve().attacker.options("board").margin("none").round(1)
+        array([  8. ,   2.5, -10. ])
+        """
         if option not in self.utilities:
             raise ModelError(f"{option!r} is not one of his options here ({listed(self.utilities)}).")
         others = [values for other, values in self.utilities.items() if other != option]
         return np.fmax.reduce([np.full(len(self.weights), -np.inf), *others]) - self.utilities[option]
 
     def deterred(self, option: Any, penalty: float = 0.0) -> Estimate:
-        """The share of types who would take `option`, if each other one were worth `penalty` less to them."""
+        """Find the share of types who would take an option, if every other one were penalised.
+
+        Parameters
+        ----------
+        option : object
+            The option that she wants him to take.
+        penalty : float, default 0
+            The utility that each other option loses.
+
+        Returns
+        -------
+        Estimate
+            The share of types.
+
+        Raises
+        ------
+        ModelError
+            If he has no such option here.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> his = game.solve().attacker.options("board")
+        >>> f"{his.deterred('none'):.1f} now, and {his.deterred('none', 3):.1f} with a penalty"
+        '0.2 now, and 0.5 with a penalty'
+        """
         margin = self.margin(option)
         return self._share(margin <= penalty) if penalty else self.shares[option]
 
     def penalty(self, option: Any, share: float = 0.9) -> Estimate:
-        """The least such penalty that turns `share` of the types to `option`. Below 0, there is that much to spare."""
+        """Find the least penalty on every other option that turns a share of the types to this one.
+
+        Parameters
+        ----------
+        option : object
+            The option that she wants him to take.
+        share : float, default 0.9
+            The share of types to turn.
+
+        Returns
+        -------
+        Estimate
+            The penalty, in his utility. Below 0, there is that much to spare.
+
+        Raises
+        ------
+        ModelError
+            If he has no such option here.
+        ValueError
+            If `share` is not above 0 and at most 1.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> f"{game.solve().attacker.options('board').penalty('none'):.1f}"
+        '8.0'
+        """
         if not 0 < share <= 1:
             raise ValueError(f"share must be above 0 and at most 1, not {share!r}.")
         margin = np.nan_to_num(self.margin(option), nan=np.inf, neginf=-np.inf)
@@ -174,7 +310,27 @@ class Prospects(Mapping[Any, Estimate]):
         return Estimate(value, width / 4 if math.isfinite(width) else 0.0)
 
     def quantile(self, values: np.ndarray, level: float) -> float:
-        """Of a number for each type."""
+        """Find a quantile of a number over the types, by their weights.
+
+        Parameters
+        ----------
+        values : numpy.ndarray
+            A number for each type. Types for which it is NaN are left out.
+        level : float
+            The share of types, from 0 to 1.
+
+        Returns
+        -------
+        float
+            The least value that this share of the types do not exceed.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> his = game.solve().attacker.options("board")
+        >>> his.quantile(his.quantities["penalty"], 0.7)
+        15.0
+        """
         known = ~np.isnan(values)
         return float(
             np.quantile(values[known], np.clip(level, 0, 1), weights=self.weights[known], method="inverted_cdf")

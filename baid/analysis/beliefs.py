@@ -17,9 +17,25 @@ _PLAYS, _SITUATIONS = 4096, 6
 
 
 class Guess(NamedTuple):
-    """In a situation that she meets, she takes `option`.
+    """What he expects of a decision of hers in one situation, beside what she does there.
 
-    `belief` is his, averaged over types: `{option: Estimate}`, or for options that are not listed, some quantiles.
+    Attributes
+    ----------
+    situation : dict
+        What she has observed, as `{node: value}`.
+    probability : float
+        The probability of the situation.
+    option : object
+        The option that she takes.
+    belief : dict
+        His belief, averaged over types: `{option: Estimate}`, or `{level: quantile}` if her options are not listed.
+
+    Examples
+    --------
+    >>> from baid.examples.marshals import game
+    >>> [guess] = game.solve().attacker.beliefs("guard")
+    >>> guess.option, f"{guess.belief[guess.option]:.2f}"
+    ('long haul', '0.33')
     """
 
     situation: dict[str, Any]

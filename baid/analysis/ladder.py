@@ -20,6 +20,22 @@ _MOST, _SITUATIONS = 50, 64
 
 
 class Rung(NamedTuple):
+    """Her best response to an attacker of one level.
+
+    Attributes
+    ----------
+    option : object
+        Her option at the decision that is followed.
+    expected_utility : Estimate
+        Her expected utility against that level.
+
+    Examples
+    --------
+    >>> from baid.examples.marshals import game
+    >>> game.levels(2)[2].option
+    'regional'
+    """
+
     option: Any
     expected_utility: Estimate
 

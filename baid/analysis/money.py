@@ -17,9 +17,26 @@ from baid.solving.answers import Estimate
 
 @dataclass(frozen=True)
 class ConstantRiskAversion:
-    """The utility (1 - exp(-aversion * money)) / aversion. A negative `aversion` seeks risk, and 0 is neutral.
+    """The utility of money (1 - exp(-aversion * money)) / aversion.
 
-    >>> u = ConstantRiskAversion(0.1)
+    Call it on an amount inside any rule, or make a utility rule with `of`.
+
+    Parameters
+    ----------
+    aversion : float
+        The aversion to risk, for each unit of money. A negative one seeks risk, and 0 is neutral.
+
+    Raises
+    ------
+    ModelError
+        If `aversion` is not a finite number.
+
+    Examples
+    --------
+    An even chance of 0 or 10 is worth less than 5 to her:
+
+    >>> import baid
+    >>> u = baid.ConstantRiskAversion(0.1)
     >>> f"{u.certainty_equivalent((u(0) + u(10)) / 2):.3f}"
     '3.799'
     """
@@ -35,7 +52,34 @@ class ConstantRiskAversion:
         return np.where(neutral, money, -np.expm1(-self.aversion * money) / (self.aversion + neutral))[()]
 
     def of(self, money: str | Callable[..., Any] | Rule) -> Any:
-        """A utility rule: this function of a node, or of a rule that gives money. A solution then speaks in money."""
+        """Make a utility rule that applies this function to an amount of money.
+
+        If her one utility node is made so, or all are neutral, a solution can give its answers in money.
+
+        Parameters
+        ----------
+        money : str or callable or Rule
+            The name of a node that holds money, or a rule that gives it.
+
+        Returns
+        -------
+        callable or Rule
+            A rule for `Agent.utility`, with the parents of `money`.
+
+        Raises
+        ------
+        ModelError
+            If `money` is neither a name nor a function.
+
+        Examples
+        --------
+        >>> import baid
+        >>> game = baid.Diagram()
+        >>> game.chance("profit", {0: 0.5, 10: 0.5})
+        >>> game.defender.utility(baid.ConstantRiskAversion(0.1).of("profit"))
+        >>> f"{game.solve().certainty_equivalent():.3f}"
+        '3.799'
+        """
         if isinstance(money, str):
             money = Rule(lambda amount: amount, [money])
         if isinstance(money, Rule) and money.is_function:
@@ -45,13 +89,58 @@ class ConstantRiskAversion:
         return _OfMoney(self, money)
 
     def certainty_equivalent(self, utility: Estimate | float) -> Estimate:
-        """The sure amount that is worth as much as an expected utility."""
+        """Find the sure amount that is worth as much as an expected utility.
+
+        Parameters
+        ----------
+        utility : Estimate or float
+            The expected utility.
+
+        Returns
+        -------
+        Estimate
+            The amount of money, with the standard error carried over.
+
+        Raises
+        ------
+        ModelError
+            If no amount of money has this utility.
+
+        Examples
+        --------
+        >>> import baid
+        >>> u = baid.ConstantRiskAversion(0.1)
+        >>> f"{u.certainty_equivalent(u(7)):.1f}"
+        '7.0'
+        """
         value, stderr = utility if isinstance(utility, tuple) else (float(utility), 0.0)
         slope = self.slope(value)
         return Estimate(-math.log1p(-self.aversion * value) / self.aversion if self.aversion else value, stderr / slope)
 
     def slope(self, utility: float) -> float:
-        """Utility for each unit of money, at this level of utility."""
+        """Find how much utility one more unit of money adds, at a level of utility.
+
+        Parameters
+        ----------
+        utility : float
+            The level of utility.
+
+        Returns
+        -------
+        float
+            The derivative of utility with respect to money.
+
+        Raises
+        ------
+        ModelError
+            If no amount of money has this utility.
+
+        Examples
+        --------
+        >>> import baid
+        >>> baid.ConstantRiskAversion(0.1).slope(5)
+        0.5
+        """
         if self.aversion * utility >= 1:
             raise ModelError(
                 f"No amount of money has the utility {utility:.6g} under {self}. Pass the function that the "
@@ -61,7 +150,17 @@ class ConstantRiskAversion:
 
 
 class RiskNeutral(ConstantRiskAversion):
-    """The utility of money is the amount itself."""
+    """The utility of money that is the amount itself: a `ConstantRiskAversion` of 0.
+
+    Examples
+    --------
+    >>> import baid
+    >>> game = baid.Diagram()
+    >>> game.chance("profit", {0: 0.5, 10: 0.5})
+    >>> game.defender.utility(baid.RiskNeutral().of("profit"))
+    >>> f"{game.solve().certainty_equivalent():.1f}"
+    '5.0'
+    """
 
     def __init__(self) -> None:
         super().__init__(0.0)

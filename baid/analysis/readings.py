@@ -93,7 +93,17 @@ def worth(outcome: Outcome, effort: float = 1.0) -> Worth:
 
 
 class Gain(Estimate):
-    """A paired difference between two expected utilities."""
+    """An `Estimate` of the difference between two expected utilities.
+
+    The difference is paired: both sides use the same types, so the sampling error that they share cancels.
+
+    Examples
+    --------
+    >>> from baid.examples.wildcatter import game
+    >>> gain = game.solve().value_of_information("oil")
+    >>> f"{gain:.1f}"
+    '32.5'
+    """
 
     _sides: tuple[Reading, Reading]
     _stated: list[ConstantRiskAversion | None]  # not the diagrams, since a worker sends this back
@@ -106,7 +116,31 @@ class Gain(Estimate):
         return gain
 
     def in_money(self, utility: ConstantRiskAversion | None = None) -> Estimate:
-        """The difference between the two certainty equivalents: the most that she should pay for the change."""
+        """Find the most that she should pay for the change: the difference between the two certainty equivalents.
+
+        Parameters
+        ----------
+        utility : ConstantRiskAversion, optional
+            Her utility of money. It is needed unless her utility nodes were made with its `of`.
+
+        Returns
+        -------
+        Estimate
+            The amount of money.
+
+        Raises
+        ------
+        ModelError
+            If her utility of money is neither given nor stated in the diagram.
+
+        Examples
+        --------
+        >>> import baid
+        >>> from baid.examples.wildcatter import game
+        >>> gain = game.solve().value_of_information("oil")
+        >>> f"{gain.in_money(baid.RiskNeutral()):.1f}"
+        '32.5'
+        """
         functions = [money.required(known, utility) for known in self._stated]
         new, old = (side.estimate.value for side in self._sides)
         error = self._sides[0].less(self._sides[1], (1 / functions[0].slope(new), 1 / functions[1].slope(old))).stderr

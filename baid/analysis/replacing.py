@@ -16,7 +16,25 @@ from baid.model.rules import Rule, arguments, as_rule, is_function, positional
 
 @dataclass(frozen=True, eq=False)
 class Sides:
-    """New rules for a chance node, side by side. An agent who is left out keeps the old rule."""
+    """New rules for a chance node, one for each agent, to pass to `Diagram.replace`.
+
+    Parameters
+    ----------
+    defender : rule, optional
+        Her new belief. If it is left out, she keeps the old one.
+    attacker : rule or Around, optional
+        His new belief. If it is left out, he keeps the old one, even if that was hers.
+
+    Examples
+    --------
+    He comes to think that he cannot succeed, and stays at home:
+
+    >>> import baid
+    >>> from baid.examples.marshals import game
+    >>> daunted = game.replace(success=baid.Sides(attacker={0: 1.0}))
+    >>> round(daunted.solve().forecast("board")["none"], 2)
+    1.0
+    """
 
     defender: Any = None
     attacker: Any = None

@@ -146,6 +146,7 @@ class Distribution:
 
     @cached_property
     def mean(self) -> Estimate:
+        """The expected value, as an `Estimate`. Reading it raises a `ModelError` if a tail is too heavy to have one."""
         if not self.exact and math.isfinite(self._joint):  # finite terms are summed, however many their joint states
             return read(self._asking(self._total.terms)).estimate
         for sign in -1, 1:
@@ -153,7 +154,29 @@ class Distribution:
         return self._outcomes.mean(self._outcomes.values).estimate
 
     def exceedance(self, threshold: float) -> Estimate:
-        """The probability of a value above `threshold`."""
+        """Find the probability of a value above a threshold.
+
+        Parameters
+        ----------
+        threshold : float
+            The value to exceed.
+
+        Returns
+        -------
+        Estimate
+            The probability.
+
+        Raises
+        ------
+        ValueError
+            If `threshold` is not a number.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> f"{game.solve().risk_profile().exceedance(0):.2f}"
+        '0.39'
+        """
         if not isinstance(threshold, Real) or math.isnan(threshold):
             raise ValueError(f"threshold must be a number, not {threshold!r}.")
         value, stderr = self._settled(
@@ -162,18 +185,69 @@ class Distribution:
         return Estimate(value, stderr or self._outcomes.unseen(1 if value < 0.5 else -1))
 
     def inverse(self, level: float) -> float:
-        """The quantile, without its error."""
+        """The quantile at `level` without its standard error, for which nothing is drawn again.
+
+        :meta private:
+        """
         return self._outcomes.edge(*_tail(level))
 
     def quantile(self, level: float) -> Estimate:
-        """The least value that is not exceeded with probability `level`."""
+        """Find the least value that is not exceeded with a given probability.
+
+        Parameters
+        ----------
+        level : float
+            The probability, from 0 to 1.
+
+        Returns
+        -------
+        Estimate
+            The quantile.
+
+        Raises
+        ------
+        ValueError
+            If `level` is not a probability.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> f"{game.solve().risk_profile().quantile(0.05):.0f}"
+        '-80'
+        """
         chance, sign = _tail(_checked(level))
         return self._settled(
             lambda outcomes: outcomes.quantile(chance, sign), self._scale, [(sign, self.inverse(level))]
         )
 
     def cvar(self, level: float = 0.95, tail: str | None = None) -> Estimate:
-        """The mean of the worst `1 - level` of outcomes, which lie in the "upper" or the "lower" `tail`."""
+        """Find the conditional value at risk: the mean of the worst outcomes.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The worst `1 - level` of outcomes are averaged.
+        tail : {"upper", "lower"}, optional
+            Where the worst outcomes lie. By default they are the lowest for a utility of hers, and else the highest.
+
+        Returns
+        -------
+        Estimate
+            The mean of that tail.
+
+        Raises
+        ------
+        ValueError
+            If `level` is not a probability below 1, or `tail` is neither word.
+        ModelError
+            If the tail is too heavy to have a mean.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> f"{game.solve().risk_profile().cvar(0.5):.0f}"
+        '-38'
+        """
         if tail not in (None, "upper", "lower"):
             raise ValueError(f"tail must be 'upper' or 'lower', not {tail!r}.")
         sign, rest = 1 if (tail or self.tail) == "upper" else -1, 1 - _checked(level)
@@ -190,7 +264,7 @@ class Distribution:
 
     @property
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
-        """The exceedance curve: `values`, and the probability of more than each."""
+        """The exceedance curve, as two arrays: `values`, and the probability of more than each."""
         return self.values, np.append(np.cumsum(self.probabilities[:0:-1])[::-1], 0.0)
 
 

@@ -23,20 +23,107 @@ _PLAYS = 256  # on which a rule for options that are not listed is checked
 
 
 class Score(Estimate):
-    """Her expected utility under a policy. `difference` is that less the optimum, paired."""
+    """An `Estimate` of her expected utility under a policy, from `Solution.evaluate`.
+
+    Attributes
+    ----------
+    difference : Gain
+        This expected utility less that of the advice.
+
+    Examples
+    --------
+    >>> from baid.examples.wildcatter import game
+    >>> score = game.solve().evaluate({"test": "no"})
+    >>> f"{score:.1f}, a change of {score.difference:.1f}"
+    '20.0, a change of -2.5'
+    """
 
     difference: Gain
     _outcome: Outcome
 
     def certainty_equivalent(self, utility: ConstantRiskAversion | None = None) -> Estimate:
+        """Find the sure amount that is worth as much as the policy.
+
+        Parameters
+        ----------
+        utility : ConstantRiskAversion, optional
+            Her utility of money. It is needed unless her utility nodes were made with its `of`.
+
+        Returns
+        -------
+        Estimate
+            The amount of money.
+
+        Raises
+        ------
+        ModelError
+            If her utility of money is neither given nor stated in the diagram.
+
+        Examples
+        --------
+        >>> import baid
+        >>> from baid.examples.wildcatter import game
+        >>> score = game.solve().evaluate({"test": "no"})
+        >>> f"{score.certainty_equivalent(baid.RiskNeutral()):.1f}"
+        '20.0'
+        """
         return money.required(money.stated(self._outcome.game.structure), utility).certainty_equivalent(self)
 
     def decide(self, decision: str, /, **given: Any) -> Any:
-        """Her best option at a decision that the policy left out."""
+        """Find her best option at a decision that the policy left out.
+
+        Parameters
+        ----------
+        decision : str
+            A decision of hers.
+        **given
+            What she has observed, as values of nodes.
+
+        Returns
+        -------
+        object
+            The option.
+
+        Raises
+        ------
+        ModelError
+            As `Solution.decide` does, and if `given` names an uncertain quantity.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> game.solve().evaluate({"test": "no"}).decide("drill")
+        'yes'
+        """
         return answers.advise(self._outcome, decision, self._nodes(given))
 
     def forecast(self, node: str, /, **given: Any) -> Forecast:
-        """The probabilities of a finite node under the policy."""
+        """Find the probabilities of a finite node when she follows the policy.
+
+        Parameters
+        ----------
+        node : str
+            A finite node.
+        **given
+            Values of nodes. Her decisions are forced, and all else is conditioned on.
+
+        Returns
+        -------
+        dict
+            `{state: probability}`, with an attribute `stderr` of the same shape.
+
+        Raises
+        ------
+        ModelError
+            As `Solution.forecast` does, and if an uncertain quantity is named.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> score = game.solve().evaluate({"guard": "long haul"}, known=True)
+        >>> round(score.forecast("board")["regional"], 2)
+        0.8
+        """
         self._nodes([node])
         return answers.forecast(self._outcome, node, self._nodes(given))
 

@@ -20,9 +20,24 @@ _HALVINGS = 6  # of the step in which a choice switches
 
 
 class Switch(NamedTuple):
-    """Her choice turns from `before` to `after` at `at`, which lies from `low` to `high`.
+    """A value of a sweep's input at which her choice changes.
 
-    `at` is None if the input cannot be halved: a whole number, or no number at all.
+    Attributes
+    ----------
+    at : Estimate or None
+        The value. It is None if the input cannot be halved: a whole number, or no number at all.
+    before, after : object
+        Her choice on each side.
+    low, high : object
+        The nearest values that were solved on each side.
+
+    Examples
+    --------
+    >>> from baid.examples.wildcatter import game
+    >>> priced = lambda price: game.replace(**{"test cost": lambda test: -price * (test == "yes")})
+    >>> [switch] = game.solve().sweep(priced, [10.0, 20.0]).switches
+    >>> switch.before, switch.after, f"{switch.at:.1f}"
+    ('yes', 'no', '12.5')
     """
 
     at: Estimate | None

@@ -49,7 +49,27 @@ def choice(outcome: Outcome, name: str, given: Mapping[str, Any]) -> Any:
 
 
 class Scenario(NamedTuple):
-    """`difference` is from the solution, paired. `choice` is her option at the decision that is followed."""
+    """The answer for one changed diagram.
+
+    Attributes
+    ----------
+    name : object
+        Its name, or in a sweep or a tornado the value that was tried.
+    expected_utility : Estimate
+        Her expected utility.
+    difference : Gain
+        That less her expected utility in the solution.
+    choice : object
+        Her option at the decision that is followed. If that depends on what she observes, it is a dict
+        `{((node, value), ...): option}`, which is empty if she observes a continuous value.
+
+    Examples
+    --------
+    >>> from baid.examples.marshals import game
+    >>> [scenario] = game.solve().sweep("penalty", [100.0])
+    >>> scenario.name, scenario.choice, f"{scenario.difference:.1f}"
+    (100.0, 'domestic', '2.6')
+    """
 
     name: Any
     expected_utility: Estimate
@@ -116,13 +136,29 @@ def follow(study: Study, decision: str | None, given: Mapping[str, Any]) -> Foll
 
 
 class Bar(NamedTuple):
-    """One input of a tornado, with a scenario for each value that was tried."""
+    """One input of a tornado.
+
+    Attributes
+    ----------
+    name : str
+        The input.
+    scenarios : list of Scenario
+        One for each value that was tried.
+
+    Examples
+    --------
+    >>> from baid.examples.marshals import game
+    >>> bar = game.solve().tornado()["penalty"]
+    >>> [(scenario.name, scenario.choice) for scenario in bar.scenarios]
+    [(4.0, 'long haul'), (40.0, 'domestic')]
+    """
 
     name: str
     scenarios: list[Scenario]
 
     @property
     def swing(self) -> float:
+        """The highest of her expected utilities in the scenarios, less the lowest."""
         return float(np.ptp([scenario.expected_utility.value for scenario in self.scenarios]))
 
 

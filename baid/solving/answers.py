@@ -24,7 +24,24 @@ _RIVALS = 32  # unlisted options with which it is compared
 
 
 class Estimate(NamedTuple):
-    """A number and its standard error, which is 0 if the number is exact."""
+    """A number and its standard error, as a named pair.
+
+    `float(estimate)` is its value, and a format such as `.2f` shows both numbers.
+
+    Parameters
+    ----------
+    value : float
+        The number.
+    stderr : float
+        Its standard error, which is 0 if the number is exact.
+
+    Examples
+    --------
+    >>> import baid
+    >>> estimate = baid.Estimate(1.234, 0.056)
+    >>> float(estimate), f"{estimate:.2f}"
+    (1.234, '1.23 ± 0.06')
+    """
 
     value: float
     stderr: float

@@ -15,9 +15,32 @@ Setting = float | str
 
 @dataclass(frozen=True, eq=False)
 class Dirichlet:
-    """Probabilities that he knows and she does not: one draw for each type and each combination of parents.
+    """Probabilities that he knows and she does not.
 
-    The mean is proportional to `weights`, and larger weights mean less doubt. A state of weight 0 never occurs.
+    They are drawn once for each type and each combination of parents. Give it, or return it from a function, as his
+    rule of a chance node, an uncertain quantity or a belief. It cannot be a rule of hers.
+
+    Parameters
+    ----------
+    weights : dict
+        `{state: weight}`. The mean is in proportion to the weights, and larger ones mean less doubt. A state of weight
+        0 never occurs.
+
+    Raises
+    ------
+    ModelError
+        If `weights` is not a dict.
+
+    Examples
+    --------
+    >>> import baid
+    >>> game = baid.Diagram()
+    >>> D, A = game.defender, game.attacker
+    >>> A.decision("raid", [0, 1])
+    >>> game.chance("success", {0: 0.9, 1: 0.1}, attacker=baid.Dirichlet({0: 1, 1: 1}))
+    >>> A.utility(lambda raid, success: raid * (success - 0.7))
+    >>> round(game.solve(types=1024, rng=0).forecast("raid")[1], 1)
+    0.3
     """
 
     weights: Mapping[Hashable, Any]
@@ -30,7 +53,29 @@ class Dirichlet:
 
 @dataclass(frozen=True)
 class Around:
-    """His probabilities scatter around hers: Dirichlet, with weights `concentration` times hers."""
+    """His probabilities for a chance node scatter around hers. Give it as `attacker=`.
+
+    Parameters
+    ----------
+    concentration : float
+        His probabilities are Dirichlet, with weights that are this many times hers. A larger one keeps them closer.
+
+    Raises
+    ------
+    ModelError
+        If `concentration` is not a positive number.
+
+    Examples
+    --------
+    >>> import baid
+    >>> game = baid.Diagram()
+    >>> D, A = game.defender, game.attacker
+    >>> A.decision("raid", [0, 1])
+    >>> game.chance("success", {0: 0.5, 1: 0.5}, attacker=baid.Around(2))
+    >>> A.utility(lambda raid, success: raid * (success - 0.7))
+    >>> round(game.solve(types=1024, rng=0).forecast("raid")[1], 1)
+    0.3
+    """
 
     concentration: float
 
@@ -41,9 +86,30 @@ class Around:
 
 @dataclass(frozen=True, eq=False)
 class LevelK:
-    """He is a level-`k` thinker: he best-responds to a level k-1 defender, and so on down.
+    """A belief by which he best-responds to a level k-1 defender, who does so to a level k-2 attacker, and so on.
 
-    Level 0 is uniform over the allowed options. `start` is a rule that replaces level 0 for her decision.
+    Level 0 is uniform over the allowed options. Give it to `Attacker.believes`.
+
+    Parameters
+    ----------
+    k : int
+        His level, from 1 up.
+    start : rule, optional
+        What replaces level 0 for her decision. It needs an odd `k`.
+
+    Raises
+    ------
+    ModelError
+        If `k` is not a whole number from 1 up, or is even and there is a `start`.
+    LimitError
+        If `k` is over 100.
+
+    Examples
+    --------
+    >>> import baid
+    >>> from baid.examples.marshals import game
+    >>> [game.replace(guard=baid.LevelK(k)).solve().decide("guard") for k in (1, 2)]
+    ['long haul', 'regional']
     """
 
     k: int
@@ -75,9 +141,17 @@ class Tuned:
 
     @property
     def settings(self) -> dict[str, Setting]:
+        """Each setting by its name.
+
+        :meta private:
+        """
         return {field: getattr(self, field) for field in self.ranges}
 
     def check(self, field: str, value: Any) -> None:
+        """Refuse a value that is out of the range of the setting `field`.
+
+        :meta private:
+        """
         low, high = self.ranges[field]
         if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
             setting = getattr(self, field)
@@ -90,7 +164,36 @@ class Tuned:
 
 @dataclass(frozen=True)
 class Anticipation(Tuned):
-    """He anticipates her policy, but thinks that she takes an allowed option at random with probability `error`."""
+    """A belief by which he works out her policy, but allows for her errors.
+
+    It needs her policy first, so it cannot end the mutual guessing of a simultaneous block.
+
+    Parameters
+    ----------
+    error : float or str, default 0
+        The probability with which he thinks that she takes an allowed option at random, or the name of an uncertain
+        quantity of his.
+
+    Raises
+    ------
+    ModelError
+        If `error` is not from 0 to 1.
+
+    Examples
+    --------
+    She would stop any raid, but he counts on a slip:
+
+    >>> import baid
+    >>> game = baid.Diagram()
+    >>> D, A = game.defender, game.attacker
+    >>> A.decision("raid", [0, 1])
+    >>> D.decision("stop", [0, 1], observes=["raid"])
+    >>> D.utility(lambda raid, stop: -stop - 5 * raid * (1 - stop))
+    >>> A.utility(lambda raid, stop: raid * (9 - 10 * stop))
+    >>> A.believes("stop", baid.Anticipation(0.4))
+    >>> round(game.solve().forecast("raid")[1], 2)
+    1.0
+    """
 
     error: Setting = 0.0
     ranges: ClassVar = {"error": (0, 1)}
@@ -100,7 +203,33 @@ class Anticipation(Tuned):
 class Mixture:
     """She is unsure how he thinks: each type holds one of several beliefs, or has one of several behaviours.
 
-    `parts` is a list, or a dict that labels them. Which part a type has is an uncertain quantity called `name`.
+    Give it to `Attacker.believes` or `Attacker.responds`. Which part a type has is an uncertain quantity, so she can
+    forecast it and learn of it.
+
+    Parameters
+    ----------
+    parts : list or dict
+        The beliefs or the behaviours. A dict labels them.
+    weights : list of float or dict
+        The probability of each part.
+    name : str, optional
+        The name of the quantity. Mixtures of one name and the same weights share it.
+
+    Raises
+    ------
+    ModelError
+        If the weights do not match the parts or do not sum to 1, or a part is a Mixture.
+
+    Examples
+    --------
+    >>> import baid
+    >>> game = baid.Diagram()
+    >>> D, A = game.defender, game.attacker
+    >>> A.decision("raid", [0, 1])
+    >>> A.utility(lambda raid: raid)
+    >>> A.responds(baid.Mixture({"planner": baid.Rational(), "chancer": baid.Quantal(0)}, [0.5, 0.5], "kind"))
+    >>> round(game.solve().forecast("kind", raid=1)["planner"], 2)
+    0.67
     """
 
     parts: Mapping[Hashable, Any]
@@ -125,7 +254,35 @@ class Mixture:
 
     @classmethod
     def poisson(cls, mean: float, most: int = 6, name: str = "level") -> "Mixture":
-        """Thinkers of levels 1 to `most`, in the proportions that a Poisson distribution gives them."""
+        """Mix level-k thinkers in the proportions that a Poisson distribution gives their levels.
+
+        Parameters
+        ----------
+        mean : float
+            The mean of the distribution, before it is cut to levels 1 to `most`.
+        most : int, default 6
+            The highest level, up to 100.
+        name : str, default "level"
+            The name of the uncertain quantity that holds his level.
+
+        Returns
+        -------
+        Mixture
+            A belief, whose parts are labelled by level.
+
+        Raises
+        ------
+        ModelError
+            If `mean` or `most` is out of range.
+
+        Examples
+        --------
+        >>> import baid
+        >>> from baid.examples.marshals import game
+        >>> solution = game.replace(guard=baid.Mixture.poisson(2, most=2)).solve()
+        >>> round(solution.forecast("level")[2], 2)
+        0.5
+        """
         if not (isinstance(mean, Real) and 0 < mean < 1e3 and isinstance(most, Integral) and 1 <= most <= MOST_LEVELS):
             raise ModelError(f"Mixture.poisson takes a positive mean and up to 100 levels, not {mean!r} and {most!r}.")
         odds = {k: mean**k / math.factorial(k) for k in range(1, most + 1)}

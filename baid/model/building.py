@@ -52,18 +52,77 @@ class Builder:
 
     @property
     def nodes(self) -> Mapping[str, Node]:
-        """The nodes by name, read-only."""
+        """The nodes by name, read-only. Each is an immutable `Node`.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> game.nodes["drill"].options
+        ('yes', 'no')
+        """
         return MappingProxyType(self._nodes)
 
     def add_attacker(self, name: str) -> "Attacker":
-        """Add an attacker with a type, utilities and beliefs of his own."""
+        """Add an attacker with a type, utilities and beliefs of his own.
+
+        No attacker knows another's type. Two moves of one attacker would be those of a cartel.
+
+        Parameters
+        ----------
+        name : str
+            His name, as in `attackers` and in the `view` of a drawing.
+
+        Returns
+        -------
+        Attacker
+            His side, with all the calls of the first attacker's.
+
+        Raises
+        ------
+        ModelError
+            If the name is empty, taken, `"defender"` or `"shared"`.
+
+        Examples
+        --------
+        >>> import baid
+        >>> game = baid.Diagram()
+        >>> B = game.add_attacker("insider")
+        >>> list(game.attackers)
+        ['attacker', 'insider']
+        """
         if not isinstance(name, str) or name in ("", "shared", DEFENDER, *self.attackers):
             raise ModelError(f"An added attacker needs a name of his own, such as 'insider', not {name!r}.")
         self.attackers[name] = Attacker(self, name)
         return self.attackers[name]
 
     def incidents(self, records: Any) -> None:
-        """Add past plays against these same attackers, which reweight their types: `{node: value}` for each."""
+        """Add past plays against these same attackers, which reweight their types.
+
+        Each type is weighted by the chance that it would have given those plays. Her decisions that a record leaves out
+        follow her policy.
+
+        Parameters
+        ----------
+        records : list of dict or pandas.DataFrame
+            `{node: value}` for each play. An empty cell of a DataFrame was not seen.
+
+        Raises
+        ------
+        ModelError
+            If the records are in neither form.
+
+        Examples
+        --------
+        >>> import baid
+        >>> game = baid.Diagram()
+        >>> D, A = game.defender, game.attacker
+        >>> A.uncertain("prize", {1: 0.5, 3: 0.5})
+        >>> A.decision("raid", [0, 1])
+        >>> A.utility(lambda raid, prize: raid * (prize - 2))
+        >>> game.incidents([{"raid": 1}])
+        >>> round(game.solve().forecast("prize")[3], 2)
+        1.0
+        """
         if hasattr(records, "to_dict"):
             records = [row.dropna().to_dict() for _, row in records.astype(object).iterrows()]
         records = [records] if isinstance(records, Mapping) else list(records)
@@ -81,9 +140,38 @@ class Builder:
         label: str | None = None,
         source: str | None = None,
     ) -> None:
-        """Add a chance node. `rule` is her belief and `attacker` is his, by default the same.
+        """Add a chance node: a random event, of which the agents may have different beliefs.
 
-        With several attackers, `attacker={A: rule, B: rule}` gives each his own.
+        Parameters
+        ----------
+        name : str
+            The name by which rules and decisions refer to it.
+        rule : rule
+            Her belief: a distribution or a table, or a function of its parents that gives one. See :doc:`/docs/rules`.
+        attacker : rule or Around, optional
+            His belief, by default the same. With several attackers, `{A: rule, B: rule}` gives each his own.
+        states : sequence, optional
+            Fixes the states and their order.
+        parents : list of str, optional
+            The parents, to pass by position. By default the function's arguments name them.
+        label : str, optional
+            The text in drawings. By default, the name.
+        source : str, optional
+            What the assumption rests on, for the report.
+
+        Raises
+        ------
+        ModelError
+            If the name is taken, a state is repeated, or a function does not fit `parents`.
+
+        Examples
+        --------
+        >>> import baid
+        >>> game = baid.Diagram()
+        >>> game.chance("storm", {True: 0.2, False: 0.8})
+        >>> game.chance("power", lambda storm: {"off": 0.5, "on": 0.5} if storm else "on")
+        >>> round(game.solve().forecast("power")["off"], 2)
+        0.1
         """
         hers = as_rule(rule, parents, f"The rule of {name!r}")
 
@@ -107,7 +195,31 @@ class Builder:
         self._add(Chance, name, label, rule=hers, states=states, source=source, **sides)
 
     def derived(self, name: str, rule: Any, source: str | None = None) -> None:
-        """Add a value that is computed from its parents."""
+        """Add a value that is computed from its parents.
+
+        Parameters
+        ----------
+        name : str
+            The name by which rules and decisions refer to it.
+        rule : rule
+            A constant, or a function whose arguments name its parents.
+        source : str, optional
+            What the assumption rests on, for the report.
+
+        Raises
+        ------
+        ModelError
+            If the name is taken.
+
+        Examples
+        --------
+        >>> import baid
+        >>> game = baid.Diagram()
+        >>> game.chance("breaches", {0: 0.75, 2: 0.25})
+        >>> game.derived("loss", lambda breaches: 10 * breaches)
+        >>> round(game.solve().forecast("loss")[20], 2)
+        0.25
+        """
         self._add(Derived, name, None, rule=as_rule(rule, None, f"The rule of {name!r}"), source=source)
 
     def _add(
@@ -136,7 +248,23 @@ class Builder:
 
 
 class Agent:
-    """One side of a diagram, which adds its own decisions and utilities."""
+    """One side of a diagram, which adds its own decisions and utilities. Hers is `game.defender`.
+
+    Attributes
+    ----------
+    name : str
+        `"defender"`, `"attacker"` or the name of an added attacker.
+
+    Examples
+    --------
+    >>> import baid
+    >>> game = baid.Diagram()
+    >>> D = game.defender
+    >>> D.decision("lock", ["old", "new"])
+    >>> D.utility(lambda lock: 1 if lock == "new" else 0)
+    >>> game.solve().decide("lock")
+    'new'
+    """
 
     def __init__(self, diagram: Builder, name: str) -> None:
         self._diagram, self.name = diagram, name
@@ -151,7 +279,42 @@ class Agent:
         label: str | None = None,
         source: str | None = None,
     ) -> None:
-        """Add a decision. `allowed` is a rule of the option, named as the decision is, and of what is observed."""
+        """Add a decision. Each agent adds its decisions in the order they are taken.
+
+        Parameters
+        ----------
+        name : str
+            The name by which rules and decisions refer to it.
+        options : sequence or Interval or Budget or Subset
+            What the agent chooses among. A sequence holds hashable values, and a rule reads the chosen one.
+        observes : list of str, optional
+            The nodes that the agent sees before it chooses, beside what it remembers.
+        allowed : rule, optional
+            Whether an option may be taken: a rule of the option, named as the decision is, and of what the agent knows
+            there.
+        label : str, optional
+            The text in drawings. By default, the name.
+        source : str, optional
+            What the assumption rests on, for the report.
+
+        Raises
+        ------
+        ModelError
+            If the name is taken, or the options are empty, unordered, repeated or not hashable.
+        LimitError
+            If more than a million options are listed.
+
+        Examples
+        --------
+        >>> import baid
+        >>> game = baid.Diagram()
+        >>> D, A = game.defender, game.attacker
+        >>> game.chance("staff", {1: 0.5, 3: 0.5})
+        >>> D.decision("guards", [0, 1, 2], observes=["staff"], allowed=lambda guards, staff: guards <= staff)
+        >>> D.utility(lambda guards: guards)
+        >>> game.solve().decide("guards", staff=1)
+        1
+        """
         self._diagram._add(
             Decision,
             name,
@@ -167,7 +330,35 @@ class Agent:
     def utility(
         self, rule: Any, parents: Sequence[str] | None = None, name: str | None = None, source: str | None = None
     ) -> None:
-        """Add a utility node. An agent's utility nodes add up."""
+        """Add a utility node. An agent's utility nodes add up.
+
+        Parameters
+        ----------
+        rule : rule
+            A function of its parents that gives a number, or a table with an axis for each parent.
+        parents : list of str, optional
+            The parents, to pass by position. By default the function's arguments name them.
+        name : str, optional
+            By default `"her utility"` or `"his utility"`, with a number if that is taken.
+        source : str, optional
+            What the assumption rests on, for the report.
+
+        Raises
+        ------
+        ModelError
+            If the name is taken, or the function does not fit `parents`.
+
+        Examples
+        --------
+        >>> import baid
+        >>> game = baid.Diagram()
+        >>> D, A = game.defender, game.attacker
+        >>> D.decision("guards", [0, 1, 2, 3])
+        >>> D.utility(lambda guards: -guards, name="wages")
+        >>> D.utility(lambda guards: -6 / 2**guards, name="losses")
+        >>> game.solve().decide("guards")
+        2
+        """
         if name is None:
             name = stem = f"{stating.whose(self.name)} utility"
             while name in self._diagram._nodes:
@@ -178,12 +369,51 @@ class Agent:
 
 
 class Attacker(Agent):
-    """His side, which also holds his type and what he expects of her."""
+    """His side of a diagram, `game.attacker`: an `Agent` that also holds his type, his beliefs and his behaviour.
+
+    Examples
+    --------
+    >>> import baid
+    >>> game = baid.Diagram()
+    >>> A = game.attacker
+    >>> A.uncertain("prize", {1: 0.75, 3: 0.25})
+    >>> A.decision("raid", [0, 1])
+    >>> A.utility(lambda raid, prize: raid * (prize - 2))
+    >>> round(game.solve().forecast("raid")[1], 2)
+    0.25
+    """
 
     def uncertain(self, name: str | Sequence[str], rule: Any, source: str | None = None) -> None:
-        """Add a quantity that he knows and she does not. Naming finite nodes gives a draw for each of their states.
+        """Add a quantity that he knows and she does not: one part of his type.
 
-        A list of names takes one of SciPy's multivariate distributions.
+        Any rule may name it. If one of hers does, his type is a lasting hidden node in her problem, both in the policy
+        that he anticipates and under `redraw=True`.
+
+        Parameters
+        ----------
+        name : str or list of str
+            Its name, or the names of several correlated quantities.
+        rule : rule
+            Her belief about it, as for a chance node. It may name other uncertain quantities, and finite nodes. Naming
+            nodes gives an independent draw for each combination of their states. Several names take SciPy's
+            `multivariate_normal`, `multivariate_t` or `dirichlet`.
+        source : str, optional
+            What the assumption rests on, for the report.
+
+        Raises
+        ------
+        ModelError
+            If a name is taken, or several names do not fit the distribution.
+
+        Examples
+        --------
+        >>> import baid
+        >>> game = baid.Diagram()
+        >>> D, A = game.defender, game.attacker
+        >>> A.uncertain("kind", {"thief": 0.8, "spy": 0.2})
+        >>> A.uncertain("prize", lambda kind: {1: 0.5, 9: 0.5} if kind == "spy" else 1)
+        >>> round(game.solve().forecast("prize")[9], 2)
+        0.1
         """
         if isinstance(name, list | tuple):
             self._quantities(
@@ -193,9 +423,34 @@ class Attacker(Agent):
             self._quantities({name: (as_rule(rule, None, f"The rule of {name!r}"), None)}, source)  # type: ignore[dict-item]
 
     def types(self, data: Any, weights: Any = None, name: str = "row", source: str | None = None) -> None:
-        """Add a quantity for each column of a DataFrame or a dict of arrays. Each type is one row.
+        """Take his types from data: each row is one type, and each column an uncertain quantity.
 
-        `weights` is an array or the name of a column. The number of the row is a quantity too, called `name`.
+        Parameters
+        ----------
+        data : pandas.DataFrame or dict
+            The joint draws. The arrays of a dict may have the shape (chain, draw).
+        weights : array_like or str, optional
+            The weight of each row, or the name of the column that holds it. By default they are equal.
+        name : str, default "row"
+            The name of one more quantity, which is the number of the row.
+        source : str, optional
+            What the assumption rests on, for the report.
+
+        Raises
+        ------
+        ModelError
+            If the columns differ in shape, a value is missing, a weight is negative or a name is taken.
+        LimitError
+            If there are over a million rows, or over 256 different names in a column.
+
+        Examples
+        --------
+        >>> import baid
+        >>> game = baid.Diagram()
+        >>> D, A = game.defender, game.attacker
+        >>> A.types({"prize": [2, 4, 12], "gang": ["local", "local", "foreign"]}, weights=[4, 4, 2])
+        >>> round(game.solve().forecast("prize", gang="local")[4], 2)
+        0.5
         """
         self._quantities(joint.from_rows(data, weights, name), source)
 
@@ -207,7 +462,33 @@ class Attacker(Agent):
             self._diagram._add(Uncertain, name, None, agent=self.name, rule=rule, states=states, source=source)
 
     def takes_over(self, name: str, observes: Iterable[str] | None = None, allowed: Any = None) -> None:
-        """Turn a chance node into his decision among its states. By default he observes its parents."""
+        """Turn a chance node into his decision among its states, as in a diagram that was read from a file.
+
+        Parameters
+        ----------
+        name : str
+            A chance node that lists its states.
+        observes : list of str, optional
+            What he sees before he chooses. By default, the node's parents.
+        allowed : rule, optional
+            As for `decision`.
+
+        Raises
+        ------
+        ModelError
+            If the node is no chance node, or does not list its states.
+
+        Examples
+        --------
+        >>> import baid
+        >>> game = baid.Diagram()
+        >>> D, A = game.defender, game.attacker
+        >>> game.chance("door", {"front": 0.5, "back": 0.5})
+        >>> A.takes_over("door")
+        >>> A.utility(lambda door: 1 if door == "back" else 0)
+        >>> round(game.solve().forecast("door")["back"], 2)
+        1.0
+        """
         nodes = self._diagram._nodes
         node, chances = nodes.get(name), [other for other, node in nodes.items() if isinstance(node, Chance)]
         if not isinstance(node, Chance):
@@ -229,7 +510,40 @@ class Attacker(Agent):
     def believes(
         self, decision: str, belief: Any, parents: Sequence[str] | None = None, source: str | None = None
     ) -> None:
-        """State what he expects of another agent's decision: a rule, a LevelK, an Anticipation or a Mixture."""
+        """State what he expects of a decision of hers, or of another attacker's.
+
+        Without a belief he works out her best policy. Where each must guess at the other's move that is circular, and a
+        belief is needed.
+
+        Parameters
+        ----------
+        decision : str
+            The decision that he does not see.
+        belief : rule or LevelK or Anticipation or Mixture
+            A rule that gives his probabilities of its options, or a way of reasoning about it.
+        parents : list of str, optional
+            The parents of the rule, to pass by position.
+        source : str, optional
+            What the assumption rests on, for the report.
+
+        Raises
+        ------
+        ModelError
+            If he already has a belief about the decision, or `belief` is a behaviour.
+
+        Examples
+        --------
+        >>> import baid
+        >>> game = baid.Diagram()
+        >>> D, A = game.defender, game.attacker
+        >>> D.decision("guard", ["front", "back"])
+        >>> A.decision("door", ["front", "back"])
+        >>> D.utility(lambda guard, door: 1 if guard == door else 0)
+        >>> A.utility(lambda guard, door: 0 if guard == door else 1)
+        >>> A.believes("guard", {"front": 0.8, "back": 0.2})
+        >>> game.solve().decide("guard")
+        'back'
+        """
         diagram = self._diagram
         if (self.name, decision) in diagram._beliefs:
             raise ModelError(f"He already has a belief about {decision!r}. State one belief for each decision.")
@@ -244,7 +558,31 @@ class Attacker(Agent):
         )
 
     def responds(self, behaviour: Any, source: str | None = None) -> None:
-        """State how he chooses, at all his decisions: Rational, Quantal, Prospect, Follows or a Mixture of them."""
+        """State how he chooses, at all his decisions.
+
+        Parameters
+        ----------
+        behaviour : Rational or Quantal or Prospect or Follows or Mixture
+            His way of choosing, or a mixture of ways.
+        source : str, optional
+            What the assumption rests on, for the report.
+
+        Raises
+        ------
+        ModelError
+            If `behaviour` is none of those.
+
+        Examples
+        --------
+        >>> import baid
+        >>> game = baid.Diagram()
+        >>> D, A = game.defender, game.attacker
+        >>> A.decision("raid", [0, 1])
+        >>> A.utility(lambda raid: raid)
+        >>> A.responds(baid.Mixture([baid.Rational(), baid.Quantal(0)], [0.5, 0.5]))
+        >>> round(game.solve().forecast("raid")[1], 2)
+        0.75
+        """
         diagram = self._diagram
         conduct = stating.conduct(diagram._nodes, self.name, behaviour, source=source, where=_caller())
         diagram._conducts[self.name] = conduct

@@ -7,9 +7,23 @@ from reductions.faults import ProblemError
 
 
 class ModelError(ProblemError):
-    """The model is faulty. The message names the node, the values at fault and the remedy.
+    """The model, or a question about it, is faulty. It is a `ValueError`, and :doc:`/docs/errors` lists the messages.
 
-    `where` is the file and line at which the user stated the faulty node, if one node is to blame.
+    Parameters
+    ----------
+    message : str
+        It names the node, the values at fault and the remedy.
+    where : tuple, optional
+        The file and line at which the faulty node was stated, if one node is to blame. It is kept as an attribute.
+
+    Examples
+    --------
+    >>> import baid
+    >>> try:
+    ...     baid.Interval(3, 1)
+    ... except baid.ModelError as error:
+    ...     print(error)
+    Interval(3, 1) is empty. Put the low end first.
     """
 
     def __init__(self, message: str, where: tuple[str, int] | None = None) -> None:
@@ -22,7 +36,19 @@ class UnsettledError(ModelError):
 
 
 class LimitError(RuntimeError):
-    """The model is too large to solve as asked. The message names the way out."""
+    """The model is too large to solve as asked: see :doc:`/docs/limits`.
+
+    It is a `RuntimeError`, whose message names the way out.
+
+    Examples
+    --------
+    >>> import baid
+    >>> try:
+    ...     baid.LevelK(1000)
+    ... except baid.LimitError as error:
+    ...     print(error)
+    LevelK(1,000) is past the limit of 100. See game.levels() for where they repeat.
+    """
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

@@ -19,7 +19,27 @@ Way = Rational | Quantal | Prospect | Mapping[str, Rule]
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Node:
-    """`source` says what the node rests on, and `where` is the file and line at which the user stated it."""
+    """The immutable record of a node, as `game.nodes[name]` gives it.
+
+    Each kind adds what it was made with, such as the `options` of a decision or the `rule` of a chance node.
+
+    Attributes
+    ----------
+    name : str
+        The name by which rules and decisions refer to it.
+    label : str
+        The text in drawings.
+    source : str or None
+        What the assumption rests on.
+    where : tuple or None
+        The file and line at which it was stated.
+
+    Examples
+    --------
+    >>> from baid.examples.wildcatter import game
+    >>> game.nodes["profit"].label
+    'profit'
+    """
 
     name: str
     label: str
@@ -27,7 +47,24 @@ class Node:
     where: tuple[str, int] | None = field(default=None, repr=False)
 
     def parents(self, view: str | None = None) -> tuple[str, ...]:
-        """The nodes that this one names, in one agent's view or in either."""
+        """List the nodes that this one names.
+
+        Parameters
+        ----------
+        view : str, optional
+            An agent, for the parents in that agent's problem alone. By default, those in any.
+
+        Returns
+        -------
+        tuple of str
+            Their names.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> game.nodes["profit"].parents()
+        ('drill', 'oil')
+        """
         raise NotImplementedError
 
 

@@ -29,7 +29,28 @@ def _items(names: Iterable[str], subject: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True, init=False)
 class Interval:
-    """Any number from `low` to `high`."""
+    """The options of a decision that is any number in a range. A rule reads the number.
+
+    Parameters
+    ----------
+    low, high : float
+        The ends, which are options too.
+
+    Raises
+    ------
+    ModelError
+        If an end is not a finite number, or `low` is above `high`.
+
+    Examples
+    --------
+    >>> import baid
+    >>> game = baid.Diagram()
+    >>> D, A = game.defender, game.attacker
+    >>> D.decision("effort", baid.Interval(0, 10))
+    >>> D.utility(lambda effort: -((effort - 3) ** 2))
+    >>> round(game.solve(rng=0).decide("effort"), 1)
+    3.0
+    """
 
     low: float
     high: float
@@ -43,7 +64,37 @@ class Interval:
 
 @dataclass(frozen=True, init=False)
 class Budget:
-    """Amounts from 0 to `most` that sum to at most `total`. A rule reads one as `cover["gate"]`."""
+    """The options of a decision that shares a total among named items.
+
+    A rule reads one amount as `cover["gate"]`. A solution returns an option as a hashable dict. To pass one in, use a
+    dict, in which a missing item is 0.
+
+    Parameters
+    ----------
+    names : list of str
+        The items.
+    total : float
+        The most that the amounts may sum to.
+    most : float, optional
+        The most that one item may get, by default `total`. The least is 0.
+
+    Raises
+    ------
+    ModelError
+        If the names are not a list of different ones, or a number is negative or not finite.
+    LimitError
+        If there are over 500 items.
+
+    Examples
+    --------
+    >>> import baid
+    >>> game = baid.Diagram()
+    >>> D, A = game.defender, game.attacker
+    >>> D.decision("cover", baid.Budget(["gate", "yard"], total=3, most=2))
+    >>> D.utility(lambda cover: 2 * cover["gate"] + cover["yard"])
+    >>> {item: round(amount, 1) for item, amount in game.solve(rng=0).decide("cover").items()}
+    {'gate': 2.0, 'yard': 1.0}
+    """
 
     names: tuple[str, ...]
     total: float
@@ -57,7 +108,35 @@ class Budget:
 
 @dataclass(frozen=True, init=False, eq=False)
 class Subset:
-    """Any set of the named items whose costs fit the budget. A rule reads `controls["firewall"]` as 0 or 1."""
+    """The options of a decision that picks any set of items whose costs fit a budget.
+
+    A rule reads `controls["firewall"]` as 0 or 1. A solution returns an option as a hashable dict. To pass one in, use
+    a list of the chosen names, or a dict in which a missing item is 0.
+
+    Parameters
+    ----------
+    costs : dict
+        `{item: cost}`.
+    budget : float
+        The most that the chosen items may cost in all.
+
+    Raises
+    ------
+    ModelError
+        If `costs` is not a dict with some items, or a number is negative or not finite.
+    LimitError
+        If there are over 500 items.
+
+    Examples
+    --------
+    >>> import baid
+    >>> game = baid.Diagram()
+    >>> D, A = game.defender, game.attacker
+    >>> D.decision("controls", baid.Subset({"firewall": 2, "training": 2}, budget=3))
+    >>> D.utility(lambda controls: 5 * controls["firewall"] + controls["training"])
+    >>> game.solve(rng=0).decide("controls")
+    {'firewall': 1, 'training': 0}
+    """
 
     costs: Mapping[str, float]
     budget: float
@@ -71,6 +150,7 @@ class Subset:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The items, in order."""
         return tuple(self.costs)
 
 

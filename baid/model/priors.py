@@ -14,10 +14,34 @@ _BINS, _REACH = 4096, 6.0  # in standard deviations
 
 
 def between(low: float, high: float, sure: float = 0.9, within: Bounds | None = None) -> Any:
-    """The quantity lies from `low` to `high` with probability `sure`, and is as likely below as above.
+    """Make a distribution from a range that an expert gives, and how sure the expert is.
 
-    >>> between(2, 9).interval(0.9)[1].round(6).item()
-    9.0
+    The quantity is as likely to lie below the range as above it.
+
+    Parameters
+    ----------
+    low, high : float
+        The ends of the range.
+    sure : float, default 0.9
+        The probability that the quantity lies in it.
+    within : tuple, optional
+        The hard bounds, with None for no bound. By default positive values stay positive.
+
+    Returns
+    -------
+    frozen SciPy distribution
+        By default a lognormal if both ends are positive, and else a normal.
+
+    Raises
+    ------
+    ModelError
+        If `sure` is not above 0 and below 1, or the ends do not rise or are not strictly within the bounds.
+
+    Examples
+    --------
+    >>> import baid
+    >>> baid.between(2, 9).ppf([0.05, 0.5, 0.95]).round(2).tolist()
+    [2.0, 4.24, 9.0]
     """
     if not 0 < sure < 1:
         raise ModelError(f"sure is a probability above 0 and below 1, such as 0.9, not {sure!r}.")
@@ -25,11 +49,34 @@ def between(low: float, high: float, sure: float = 0.9, within: Bounds | None = 
 
 
 def from_quantiles(quantiles: Mapping[float, float], within: Bounds | None = None) -> Any:
-    """A distribution that meets each of `{probability: value}`.
+    """Make a distribution that meets each quantile that an expert gives.
 
-    `within` holds the hard bounds, with None for no bound. By default positive values stay positive. Two quantiles
-    give a normal distribution, on the scale of logs if there is one bound, and of log odds if there are two.
-    More give a fine histogram, which is monotone cubic in the normal scores and has the same kind of tails.
+    Two quantiles give a normal distribution, on the scale of logs if there is one bound, and of log odds if there are
+    two. More give a fine histogram, which is monotone cubic in the normal scores and has the same kind of tails.
+
+    Parameters
+    ----------
+    quantiles : dict
+        Two or more, as `{probability: value}`.
+    within : tuple, optional
+        The hard bounds, with None for no bound. By default positive values stay positive.
+
+    Returns
+    -------
+    frozen SciPy distribution
+        It serves as any rule of a chance node or an uncertain quantity.
+
+    Raises
+    ------
+    ModelError
+        If there are fewer than two quantiles, or the values do not rise or are not strictly within the bounds.
+
+    Examples
+    --------
+    >>> import baid
+    >>> share = baid.from_quantiles({0.1: 0.2, 0.5: 0.3, 0.9: 0.7}, within=(0, 1))
+    >>> f"{share.cdf(0.3):.2f}"
+    '0.50'
     """
     from scipy import interpolate, special, stats
 

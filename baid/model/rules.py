@@ -18,10 +18,31 @@ RNG = "rng"
 
 @dataclass(frozen=True, eq=False, init=False)
 class Rule:
-    """A constant, a table or a function, with the parents that it reads by position.
+    """A rule with the parents that it reads by position, for loops and for names that are not identifiers.
 
-    >>> Rule(lambda before, after: after - before, ["wear0", "wear1"]).parents
-    ('wear0', 'wear1')
+    It serves wherever a rule is taken: see :doc:`/docs/rules`.
+
+    Parameters
+    ----------
+    function : callable or array_like or object
+        A function with an argument for each parent, a table with an axis for each, or a constant.
+    parents : list of str, optional
+        The names of the parents, in order.
+
+    Raises
+    ------
+    ModelError
+        If a parent's name is not a string.
+
+    Examples
+    --------
+    >>> import baid
+    >>> game = baid.Diagram()
+    >>> game.derived("wear 0", 1)
+    >>> for day in range(3):
+    ...     game.derived(f"wear {day + 1}", baid.Rule(lambda before: 2 * before, [f"wear {day}"]))
+    >>> game.solve().forecast("wear 3")
+    {8: 1.0}
     """
 
     function: Any
@@ -44,10 +65,17 @@ class Rule:
 
     @property
     def is_function(self) -> bool:
+        """Whether the rule is called with its parents, as a table and a constant are not.
+
+        :meta private:
+        """
         return is_function(self.function)
 
     def by_position(self) -> Callable[..., Any]:
-        """A function of the parents, and then of any `rng`. That of a constant gives the constant."""
+        """A function of the parents, and then of any `rng`. That of a constant gives the constant.
+
+        :meta private:
+        """
         if not self.is_function:
             return lambda *_: self.function
         function = positional(self.function, len(self.parents), self.called)
@@ -56,6 +84,10 @@ class Rule:
 
     @property
     def is_table(self) -> bool:
+        """Whether the rule is an array with at least one axis.
+
+        :meta private:
+        """
         return isinstance(self.function, np.ndarray) and self.function.ndim > 0
 
 

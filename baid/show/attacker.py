@@ -22,7 +22,35 @@ _MOST_QUANTITIES, _MOST_POINTS, _MOST_OPTIONS = 6, 2000, 4
 
 
 class Options(Tabular, Prospects):
-    __doc__ = Prospects.__doc__
+    """`{option: Estimate}`: his expected utility of each option, averaged over the types that get to one situation.
+
+    It comes from `AttackerView.options`, and prints as a table. It shows up to 65,536 sampled types, and fewer if each
+    is costly. Each array has an entry for each type.
+
+    Attributes
+    ----------
+    decision : str
+        His decision.
+    given : dict
+        The situation, with her advised options filled in.
+    shares : dict
+        `{option: Estimate}`: the share of types who choose it.
+    weights : numpy.ndarray
+        The probability of each type in this situation.
+    choices : numpy.ndarray
+        The option that each type takes.
+    utilities : dict
+        `{option: array}`: each type's expected utility.
+    quantities : dict
+        `{name: array}`: each type's uncertain quantities.
+
+    Examples
+    --------
+    >>> from baid.examples.marshals import game
+    >>> his = game.solve().attacker.options("board")
+    >>> his.choices.tolist(), f"{his.shares['none']:.1f}"
+    (['long haul', 'long haul', 'none'], '0.2')
+    """
 
     def _records(self) -> list[list[tuple[str, Any]]]:
         return [
@@ -45,14 +73,49 @@ class Options(Tabular, Prospects):
         return "\n".join(lines)
 
     def to_frame(self) -> Any:
-        """A row for each type: its weight, its uncertain quantities, its choice and its utility of each option."""
+        """Give the types as a DataFrame. It needs pandas.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each type: its weight, its uncertain quantities, its choice and its utility of each option.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve().attacker.options("board").to_frame()["penalty"].tolist()
+        [4.0, 15.0, 40.0]
+        """
         columns = [("weight", self.weights), *self.quantities.items(), (self.decision, self.choices)]
         columns += [(f"utility of {cell(option)}", values) for option, values in self.utilities.items()]
         pandas = require("pandas", "tables")
         return pandas.concat([pandas.Series(values, name=name) for name, values in columns], axis=1)
 
     def plot(self, ax: Any = None, x: str | None = None, y: str | None = None) -> Any:
-        """The spread of his expected utilities. With `x` and `y`, two uncertain quantities, which types choose what."""
+        """Plot the spread of his expected utilities, or which types choose what. It needs Matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+        x, y : str, optional
+            Uncertain quantities. With one or both, each type is a point, coloured by its choice.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Raises
+        ------
+        ValueError
+            If `x` or `y` is not a number that each type has.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> ax = game.solve().attacker.options("board").plot(x="penalty")
+        """
         title = f"His options at {self.decision}" + f" when {situation(self.given)}" * bool(self.given)
         if x or y:
             return self._scatter(ax, title, x or str(y), y if x else None)
@@ -86,7 +149,22 @@ class Options(Tabular, Prospects):
 
 
 class Beliefs(Tabular, list[Guess]):
-    """What he expects of one of her decisions beside what she does, in her likeliest situations."""
+    """What he expects of a decision of hers beside what she does: a list with a `Guess` for her likeliest situations.
+
+    It comes from `AttackerView.beliefs`, and is empty if he never has to guess at the decision.
+
+    Attributes
+    ----------
+    decision : str
+        Her decision.
+
+    Examples
+    --------
+    >>> from baid.examples.marshals import game
+    >>> game.solve().attacker.beliefs("guard")
+    situation  she chooses  he expects
+    always     long haul    domestic (33.3%), regional (33.3%), long haul (33.3%)
+    """
 
     def __init__(self, decision: str, rows: Sequence[Guess]) -> None:
         super().__init__(rows)
@@ -103,7 +181,28 @@ class Beliefs(Tabular, list[Guess]):
         return "" if self else f"He never has to guess at {self.decision}: he sees it, or it cannot change his choice."
 
     def plot(self, ax: Any = None) -> Any:
-        """His probabilities in each situation, under which stands what she does."""
+        """Plot his probabilities in each situation, under which stands what she does. It needs Matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Raises
+        ------
+        ValueError
+            If he never has to guess, or her options are not listed.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> ax = game.solve().attacker.beliefs("guard").plot()
+        """
         if not self or not isinstance(next(iter(self[0].belief.values())), Estimate):
             raise ValueError(self._rest or f"{self.decision!r} has no list of options to plot. Print the beliefs.")
         ax = charts.axes(ax, f"What he expects at {self.decision}", "what she does", "his probability")
@@ -116,18 +215,75 @@ class Beliefs(Tabular, list[Guess]):
 
 
 class AttackerView:
-    """`solution.attacker`."""
+    """His side of a solution, `solution.attacker`: what he expects of his options, and of her.
+
+    Examples
+    --------
+    >>> from baid.examples.marshals import game
+    >>> list(game.solve().attacker.options("board"))
+    ['domestic', 'regional', 'long haul', 'none']
+    """
 
     def __init__(self, study: Study, working: Callable[[], AbstractContextManager[None]]) -> None:
         self._study, self._working = study, working
 
     def options(self, decision: str, points: Iterable[Any] | None = None, /, **given: Any) -> Options:
-        """His expected utility of each option or point, type by type, and who chooses what."""
+        """Find his expected utility of each option, type by type, and who chooses what.
+
+        Parameters
+        ----------
+        decision : str
+            A decision of his.
+        points : iterable, optional
+            The options to compare. By default all, or 11 points of an `Interval`. A `Budget` or a `Subset` needs them.
+        **given
+            A value for each chance node that his choice depends on. Her decisions that are not given follow the advice.
+
+        Returns
+        -------
+        Options
+            `{option: Estimate}`, with figures for each type.
+
+        Raises
+        ------
+        ModelError
+            If `decision` is not his, a value or the points are missing, or he thinks the situation impossible.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> game.solve().attacker.options("board").utilities["long haul"].round(1).tolist()
+        [8.0, 2.5, -10.0]
+        """
         with self._working():
             return Options(self._study, decision, points, given)
 
     def beliefs(self, decision: str, attacker: str = ATTACKER) -> Beliefs:
-        """What an attacker expects at a decision of hers, beside what she does."""
+        """Find what an attacker expects at a decision of hers, beside what she does.
+
+        Parameters
+        ----------
+        decision : str
+            A decision of hers.
+        attacker : str, default "attacker"
+            Which attacker, if there are several.
+
+        Returns
+        -------
+        Beliefs
+            Rows of `situation`, `probability`, her `option` and his `belief`.
+
+        Raises
+        ------
+        ModelError
+            If `decision` is not hers, or there is no such attacker.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> f"{game.solve().attacker.beliefs('guard')[0].belief['long haul']:.2f}"
+        '0.33'
+        """
         with self._working():
             return Beliefs(decision, beliefs(self._study, decision, attacker))
 

@@ -16,7 +16,22 @@ _MOVES = 6
 
 
 class Levels(Tabular, dict[int, Rung]):
-    """`{level: (option, expected_utility)}`. From level `start` on, her policy repeats with this `period`."""
+    """`{level: Rung}`: her best response to an attacker of each level, from `Diagram.levels`.
+
+    Attributes
+    ----------
+    decision : str
+        The decision of hers that is followed.
+    start, period : int or None
+        From level `start` on, her whole policy repeats with this period. Both are None if no repeat was seen.
+
+    Examples
+    --------
+    >>> from baid.examples.marshals import game
+    >>> levels = game.levels(7)
+    >>> levels.start, levels.period
+    (1, 4)
+    """
 
     def __init__(self, ladder: Ladder) -> None:
         dict.__init__(self, ladder)
@@ -38,9 +53,23 @@ class Levels(Tabular, dict[int, Rung]):
 
 
 class CommonKnowledge(Tabular):
-    """The advice beside that of complete information, whose solution is `complete`.
+    """The advice beside that of complete information, from `Solution.against_complete_information`.
 
-    `score` is what that policy is worth against the attackers that she really expects, and `cost` is its shortfall.
+    Attributes
+    ----------
+    complete : Solution
+        The solution under complete information.
+    score : Score
+        What its policy is worth against the attackers that she really expects.
+    cost : Estimate
+        How far that falls short of the advice.
+
+    Examples
+    --------
+    >>> from baid.examples.marshals import game
+    >>> both = game.solve().against_complete_information()
+    >>> f"She would expect {both.complete.expected_utility:.1f}, and get {both.score:.1f}."
+    'She would expect -3.5, and get -3.1.'
     """
 
     def __init__(self, outcomes: tuple[Outcome, Outcome], complete: Any, score: Score) -> None:

@@ -22,9 +22,29 @@ _SHOWN = 60  # rows
 
 
 class PolicyTable(Tabular, Sequence[Row]):
-    """A row for each situation: `row.situation`, `row.option`, `row.probability` and `row.reachable`.
+    """Her policy at one decision, as a sequence with a row for each situation. It comes from `Solution.policy`.
 
-    `observes` leaves out the observations that cannot matter. Call the table to look a situation up.
+    Call it with a value for each of `observes` to look a situation up. It prints as a table, in a notebook too.
+
+    A row has the `situation` as a dict, her `option`, the situation's `probability` under her policy, and `reachable`,
+    which is whether that is above 0. Where no policy could lead to a row, its option is the limit as every option and
+    state gets a tiny probability. A table over a long memory has only the reachable rows.
+
+    Attributes
+    ----------
+    decision : str
+        Her decision.
+    observes : tuple of str
+        What her choice depends on, without the observations that cannot matter.
+
+    Examples
+    --------
+    >>> from baid.examples.wildcatter import game
+    >>> policy = game.solve().policy("drill")
+    >>> policy(test="yes", result="diffuse")
+    'no'
+    >>> {row.situation["result"]: row.option for row in policy if row.reachable}
+    {'closed': 'yes', 'open': 'yes', 'diffuse': 'no'}
     """
 
     def __init__(self, outcome: Outcome, decision: str) -> None:
@@ -45,7 +65,19 @@ class PolicyTable(Tabular, Sequence[Row]):
         return policies.apply_policy(self._outcome, self.decision, observed)
 
     def to_frame(self) -> Any:
-        """A pandas DataFrame with a column for each observation, the decision, `probability` and `reachable`."""
+        """Give the whole policy as a DataFrame. It needs pandas.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column for each observation, the decision, `probability` and `reachable`.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> list(game.solve().policy("drill").to_frame().columns)
+        ['test', 'result', 'drill', 'probability', 'reachable']
+        """
         pandas = require("pandas", "tables")
         columns = []
         for name, held in self._columns.items():
@@ -71,7 +103,23 @@ class PolicyTable(Tabular, Sequence[Row]):
         return f"and {len(self) - _SHOWN:,} less likely rows: see to_frame()" * (len(self) > _SHOWN)
 
     def plot(self, ax: Any = None) -> Any:
-        """The probability of each situation that she is likeliest to meet, with her option there. Returns `ax`."""
+        """Plot the probability of each situation that she is likeliest to meet, with her option. It needs Matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> ax = game.solve().policy("drill").plot()
+        """
         rows = policies.likeliest(self._outcome, self.decision, charts.MOST_BARS)[0]
         varying = differing(rows)
         ax = charts.axes(ax, f"Her policy at {self.decision}", "probability of the situation", rows=len(rows))
@@ -88,7 +136,29 @@ class PolicyTable(Tabular, Sequence[Row]):
 
 
 class PolicyFunction:
-    """Call it with a value for each of `observes`. Numbers may be arrays."""
+    """Her policy at a decision where she observes a continuous value. It comes from `Solution.policy`.
+
+    Call it with a value for each of `observes`, by name or by position. Numbers may be arrays.
+
+    Attributes
+    ----------
+    decision : str
+        Her decision.
+    observes : tuple of str
+        What her choice depends on, without the observations that cannot matter.
+
+    Examples
+    --------
+    >>> import baid
+    >>> game = baid.Diagram()
+    >>> D, A = game.defender, game.attacker
+    >>> game.chance("threat", baid.between(1, 9))
+    >>> D.decision("close", [0, 1], observes=["threat"])
+    >>> D.utility(lambda close, threat: close * (threat - 5))
+    >>> policy = game.solve(rng=0).policy("close")
+    >>> policy(2.0), policy(threat=7.5)
+    (0, 1)
+    """
 
     def __init__(self, outcome: Outcome, decision: str) -> None:
         self._outcome, self.decision, self.observes = outcome, decision, policies.observations(outcome, decision)
@@ -102,7 +172,36 @@ class PolicyFunction:
         return f"<policy: {self.decision} as a function of {', '.join(self.observes)}>"
 
     def plot(self, ax: Any = None, **given: Any) -> Any:
-        """Her choice against the one observed number that is not given, over its usual range. Returns `ax`."""
+        """Plot her choice against one observed number, over its usual range. It needs Matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+        **given
+            Values for her other observations. One with a short list of states may be left out, and gets a line for
+            each.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Raises
+        ------
+        ModelError
+            If what is not given is other than one number and at most one short list.
+
+        Examples
+        --------
+        >>> import baid
+        >>> game = baid.Diagram()
+        >>> D, A = game.defender, game.attacker
+        >>> game.chance("threat", baid.between(1, 9))
+        >>> D.decision("close", [0, 1], observes=["threat"])
+        >>> D.utility(lambda close, threat: close * (threat - 5))
+        >>> ax = game.solve(rng=0).policy("close").plot()
+        """
         outcome, domains = self._outcome, self._outcome.game.domains
         free = [name for name in self.observes if name not in given]
         numbers = [name for name in free if not domains[name].states and not domains[name].items]

@@ -22,17 +22,51 @@ _GRID, _MOST_COLUMNS = 11, 256
 
 
 class Forecast(answers.Forecast):
-    """`{state: probability}`, with `stderr` of the same shape."""
+    """`{state: probability}` for a finite node, from `Solution.forecast`.
+
+    Attributes
+    ----------
+    stderr : dict
+        The standard error of each probability, which is 0 if it is exact.
+
+    Examples
+    --------
+    >>> from baid.examples.marshals import game
+    >>> forecast = game.solve().forecast("board")
+    >>> round(forecast["none"], 2), forecast.stderr["none"]
+    (0.2, 0.0)
+    """
 
     _title = ""
 
     @classmethod
     def of(cls, found: answers.Forecast, node: str, given: Mapping[str, Any]) -> "Forecast":
+        """The engine's forecast, with a title for its plot.
+
+        :meta private:
+        """
         forecast = cls(found)
         forecast.stderr, forecast._title = found.stderr, node + f" when {situation(given)}" * bool(given)
         return forecast
 
     def plot(self, ax: Any = None) -> Any:
+        """Plot the probability of each state as a bar. It needs Matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> ax = game.solve().forecast("board").plot()
+        """
         chances = [(cell(state), Estimate(p, self.stderr[state])) for state, p in self.items()]
         return charts.bars(ax, chances, self._title, "probability")
 
@@ -67,7 +101,14 @@ def plot_forecast(
 
 
 class Amounts(Tabular, dict[str, Estimate]):
-    """`{name: Estimate}`."""
+    """`{name: Estimate}` that prints as a table, from `Solution.breakdown` or `Solution.worth_learning`.
+
+    Examples
+    --------
+    >>> from baid.examples.wildcatter import game
+    >>> f"{game.solve().breakdown()['profit']:.1f}"
+    '32.5'
+    """
 
     def __init__(self, values: Mapping[str, Estimate], title: str, name: str, unit: str) -> None:
         super().__init__(values)
@@ -77,11 +118,47 @@ class Amounts(Tabular, dict[str, Estimate]):
         return [[(self._name, name), (self._unit, value)] for name, value in self.items()]
 
     def plot(self, ax: Any = None) -> Any:
+        """Plot each amount as a bar. It needs Matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> ax = game.solve().breakdown().plot()
+        """
         return charts.bars(ax, list(self.items()), self._title, self._unit)
 
 
 class RiskProfile(Tabular, Distribution):
-    """The `mean`, `quantile`, `exceedance` and `cvar` of a number, each as an Estimate; and its exceedance `curve`."""
+    """The distribution of a number when she follows her policy, from `Solution.risk_profile`.
+
+    Attributes
+    ----------
+    name : str
+        What the number is.
+    exact : bool
+        Whether `values` are all that can happen. If not, they are weighted draws that reach far into both tails.
+    values, probabilities : numpy.ndarray
+        The outcomes in rising order, and the probability of each.
+    tail : {"upper", "lower"}
+        The side that `cvar` takes for the bad one: the lower for a utility of hers, and else the upper.
+
+    Examples
+    --------
+    >>> from baid.examples.wildcatter import game
+    >>> profile = game.solve().risk_profile()
+    >>> profile.exact, profile.tail, f"{profile.mean:.1f}"
+    (True, 'lower', '22.5')
+    """
 
     def _records(self) -> list[list[tuple[str, Any]]]:
         rows = [("mean", self.mean), *((f"{q:.0%} quantile", self.quantile(q)) for q in (0.05, 0.5, 0.95))]
@@ -89,7 +166,23 @@ class RiskProfile(Tabular, Distribution):
         return [[("statistic", statistic), (self.name, value)] for statistic, value in rows]
 
     def plot(self, ax: Any = None) -> Any:
-        """The exceedance curve, with the mean and the CVaR at 95%."""
+        """Plot the exceedance curve, with the mean and the conditional value at risk at 95%. It needs Matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> ax = game.solve().risk_profile().plot()
+        """
         ax = charts.axes(ax, f"Risk profile of {self.name}", self.name, "probability of more")
         values, above = self.curve
         ax.step(np.append(values[0], values), np.append(1, above), where="post", color=BLUE)
@@ -103,10 +196,53 @@ class RiskProfile(Tabular, Distribution):
 
 
 class Chains(diagnostics.Chains):
-    __doc__ = diagnostics.Chains.__doc__
+    """What the APS chains of one decision did in one situation, from `Solution.chains`.
+
+    `visits`, `acceptance` and `agreement` describe the first run, whose visits are in proportion to expected utility
+    less `shift`. Where many options were left, the chains ran on at a higher power. For a decision of his, each array
+    has a first axis of types.
+
+    Attributes
+    ----------
+    options : tuple
+        The options.
+    visits : numpy.ndarray
+        Each chain's share of visits to each option, as (chain, option).
+    acceptance : numpy.ndarray
+        Each chain's acceptance rate.
+    agreement : numpy.ndarray
+        The share of chains whose mode is the mode of all.
+    shift : numpy.ndarray
+        What was taken off the utility to make it positive.
+    power, steps : numpy.ndarray
+        The most replicated outcomes that were used, and the steps in all.
+
+    Examples
+    --------
+    >>> from baid.examples.marshals import game
+    >>> shares = game.solve(method="aps", rng=0).chains("guard").frequencies
+    >>> max(shares, key=shares.get)
+    'long haul'
+    """
 
     def plot(self, ax: Any = None) -> Any:
-        """The share of visits to each option, with its standard error over the chains."""
+        """Plot the share of visits to each option, with its standard error over the chains. It needs Matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> ax = game.solve(method="aps", rng=0).chains("guard").plot()
+        """
         shares = self.visits.reshape(-1, len(self.options))
         errors = shares.std(0) / np.sqrt(len(shares))
         found = [(cell(o), Estimate(share, error)) for (o, share), error in zip(self.frequencies.items(), errors)]
@@ -114,14 +250,49 @@ class Chains(diagnostics.Chains):
 
 
 class Trace(Steps):
-    __doc__ = Steps.__doc__
+    """Every step of some fresh APS chains, from `Solution.trace`.
+
+    Attributes
+    ----------
+    decision : str
+        The decision. For one of his, the chains are those of the first type.
+    values : numpy.ndarray
+        The options that were visited, as (step, chain).
+    acceptance : numpy.ndarray
+        Each chain's acceptance rate.
+
+    Examples
+    --------
+    >>> from baid.examples.marshals import game
+    >>> trace = game.solve(rng=0).trace("guard", 20)
+    >>> trace.values.shape, trace.acceptance.shape
+    ((20, 8), (8,))
+    """
 
     def __repr__(self) -> str:
         steps, chains = self.held.shape[-2:]
         return f"<{chains} chains of {steps:,} steps at {self.decision}, acceptance {self.acceptance.mean():.2f}>"
 
     def plot(self, ax: Any = None) -> Any:
-        """For a short list, each option's share of the visits so far. Otherwise each chain's option, or each amount."""
+        """Plot the chains step by step. It needs Matplotlib.
+
+        For a short list it shows each option's share of the visits so far, and else each chain's option or each amount.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> ax = game.solve(rng=0).trace("guard", 20).plot()
+        """
         title, steps = f"APS chains at {self.decision}", 1 + np.arange(self.held.shape[-2])
         if self.domain.space.listed:
             ax = charts.axes(ax, title, "step", "share of visits so far")

@@ -66,9 +66,25 @@ def save(path: str | os.PathLike[str], outcome: Outcome, seed: int | None, text:
 
 
 class SavedPolicy(Tabular):
-    """The rows of a saved policy. Call it with what she observed.
+    """Her policy at one decision, from `SavedSolution.policy`. Call it with what she observed.
 
-    `tolerance` is the share of their scale within which its amounts agree with the live ones, or 0 if they are exact.
+    Attributes
+    ----------
+    decision : str
+        Her decision.
+    observes : tuple of str
+        What her choice depends on.
+    tolerance : float
+        The share of their scale within which its amounts agree with the live ones, or 0 if they are exact.
+
+    Examples
+    --------
+    >>> import baid
+    >>> from baid.examples.wildcatter import game
+    >>> game.solve().save("wildcatter.json")
+    >>> policy = baid.load("wildcatter.json").policy("drill")
+    >>> policy(result="open"), policy.tolerance
+    ('yes', 0.0)
     """
 
     def __init__(self, solution: "SavedSolution", lookup: Lookup) -> None:
@@ -84,7 +100,30 @@ class SavedPolicy(Tabular):
 
 
 class SavedSolution:
-    """A solution that was read from a file. It decides and prints; other questions need the model."""
+    """A solution that `baid.load` read from a file. It decides and prints; other questions need the model.
+
+    Attributes
+    ----------
+    title : str
+        The title of the diagram.
+    expected_utility, notes, types, methods
+        As in the `Solution` that was saved.
+    seed : int or None
+        With `settings`, what repeats it: `game.solve(rng=loaded.seed, **loaded.settings)`.
+    settings : dict
+        Arguments of `Diagram.solve`.
+    versions : dict
+        Those of Python, baid, NumPy and SciPy that solved it.
+
+    Examples
+    --------
+    >>> import baid
+    >>> from baid.examples.wildcatter import game
+    >>> game.solve(rng=1).save("wildcatter.json")
+    >>> loaded = baid.load("wildcatter.json")
+    >>> loaded.title, loaded.seed
+    ('Oil wildcatter', 1)
+    """
 
     def __init__(self, data: Mapping[str, Any]) -> None:
         self._summary, self._text, self._nodes = data["summary"], str(data["text"]), list(map(str, data["nodes"]))
@@ -100,14 +139,92 @@ class SavedSolution:
         }
 
     def decide(self, decision: str, /, **given: Any) -> Any:
-        """Her best option after observing `given`. Her earlier decisions that are not given follow the policy."""
+        """Look up her best option at a decision.
+
+        Parameters
+        ----------
+        decision : str
+            A decision of hers.
+        **given
+            The observations that the choice depends on, which are not inferred from other nodes. Her earlier decisions
+            that are not given follow the policy.
+
+        Returns
+        -------
+        object
+            The option. One that is not None, a number, a string, a tuple of those or a dict of amounts is its text.
+
+        Raises
+        ------
+        ModelError
+            If the option depends on something that is not given, or a value is outside what was saved.
+
+        Examples
+        --------
+        >>> import baid
+        >>> from baid.examples.wildcatter import game
+        >>> game.solve().save("wildcatter.json")
+        >>> baid.load("wildcatter.json").decide("drill", result="diffuse")
+        'no'
+        """
         return lookups.decide(self._lookups, self._nodes, decision, given)
 
     def policy(self, decision: str) -> SavedPolicy:
+        """Give her saved policy at a decision.
+
+        Parameters
+        ----------
+        decision : str
+            A decision of hers.
+
+        Returns
+        -------
+        SavedPolicy
+            It can be called, printed, or scored with `Solution.evaluate`.
+
+        Raises
+        ------
+        ModelError
+            If the file holds no policy for the decision.
+
+        Examples
+        --------
+        >>> import baid
+        >>> from baid.examples.wildcatter import game
+        >>> game.solve().save("wildcatter.json")
+        >>> baid.load("wildcatter.json").policy("test")()
+        'yes'
+        """
         return SavedPolicy(self, _saved(self._lookups, decision, "policy"))
 
     def forecast(self, node: str, /, **given: Any) -> Forecast:
-        """`{option: probability}` for a listed move of his, with `.stderr`."""
+        """Give the saved forecast of a move of his.
+
+        Parameters
+        ----------
+        node : str
+            A decision of his whose options are listed.
+        **given
+            Nothing may be given, since a saved forecast cannot be conditioned.
+
+        Returns
+        -------
+        Forecast
+            `{option: probability}`, with `stderr` of the same shape.
+
+        Raises
+        ------
+        ModelError
+            If the file holds no forecast for the node, or something is given.
+
+        Examples
+        --------
+        >>> import baid
+        >>> from baid.examples.marshals import game
+        >>> game.solve().save("marshals.json")
+        >>> round(baid.load("marshals.json").forecast("board")["none"], 2)
+        0.2
+        """
         if given:
             raise ModelError(f"A saved forecast cannot be conditioned on {listed(given)}. Solve the model for that.")
         chances = _saved(self._forecasts, node, "forecast")
@@ -116,7 +233,21 @@ class SavedSolution:
         return Forecast.of(found, node, {})
 
     def to_dict(self) -> dict[str, Any]:
-        """The answer as data that `json.dumps` takes."""
+        """Give the answer as data that `json.dumps` takes.
+
+        Returns
+        -------
+        dict
+            What `Solution.to_dict` gave when it was saved.
+
+        Examples
+        --------
+        >>> import baid
+        >>> from baid.examples.marshals import game
+        >>> game.solve().save("marshals.json")
+        >>> baid.load("marshals.json").to_dict()["types"]
+        3
+        """
         return json.loads(json.dumps(self._summary))
 
     def __repr__(self) -> str:

@@ -16,7 +16,23 @@ _WIDTH = 110
 
 
 class Schedule:
-    """`blocks` lists the blocks in solving order. Printing calls the rules, to learn the sizes that costs rest on."""
+    """The plan for solving a diagram, from `Diagram.schedule`.
+
+    Printed, it shows each reduction with its method and cost. Printing calls the rules, to learn the sizes that the
+    costs rest on.
+
+    Attributes
+    ----------
+    blocks : list
+        The blocks in solving order. Each has a `kind`, `"sequential"` or `"simultaneous"`, and the names of its
+        `decisions` in the order they are taken.
+
+    Examples
+    --------
+    >>> from baid.examples.wildcatter import game
+    >>> [block.decisions for block in game.schedule().blocks]
+    [('drill',), ('test',)]
+    """
 
     def __init__(self, structure: Structure, method: str, redraw: bool) -> None:
         self._structure, self._order, self._method, self._redraw = structure, Order(structure), method, redraw

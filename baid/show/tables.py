@@ -36,7 +36,19 @@ class Tabular:
         yield from ([cell(value) for _, value in record] for record in records)
 
     def to_frame(self) -> Any:
-        """A pandas DataFrame. A number with a standard error takes two columns."""
+        """Give the table as a DataFrame. It needs pandas.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The rows that are printed. A number with a standard error takes two columns.
+
+        Examples
+        --------
+        >>> from baid.examples.wildcatter import game
+        >>> list(game.solve().breakdown().to_frame().columns)
+        ['utility node', 'expected utility', 'expected utility stderr']
+        """
         rows = []
         for record in self._records():
             row: list[tuple[str, Any]] = []

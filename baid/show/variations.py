@@ -22,7 +22,22 @@ def _record(scenario: Scenario, column: str, decision: str | None) -> list[tuple
 
 
 class Scenarios(Tabular, dict[Any, Scenario]):
-    """`{name: scenario}`, each with its `expected_utility`, `difference` and `choice`. `base` is the solution's."""
+    """`{name: Scenario}` that prints as a table, from `Solution.compare`.
+
+    Attributes
+    ----------
+    base : Scenario
+        The solution itself.
+    decision : str or None
+        The decision of hers that is followed.
+
+    Examples
+    --------
+    >>> from baid.examples.marshals import game
+    >>> scenarios = game.solve().compare({"harsh courts": game.replace(penalty=100.0)})
+    >>> scenarios.base.choice, scenarios["harsh courts"].choice
+    ('long haul', 'domestic')
+    """
 
     def __init__(self, base: Scenario, scenarios: Sequence[Scenario], decision: str | None) -> None:
         super().__init__((scenario.name, scenario) for scenario in scenarios)
@@ -32,13 +47,46 @@ class Scenarios(Tabular, dict[Any, Scenario]):
         return [_record(scenario, "scenario", self.decision) for scenario in (self.base, *self.values())]
 
     def plot(self, ax: Any = None) -> Any:
-        """Each scenario's difference from the solution."""
+        """Plot each scenario's difference from the solution as a bar. It needs Matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> ax = game.solve().compare({"harsh courts": game.replace(penalty=100.0)}).plot()
+        """
         differences = [(cell(name), scenario.difference) for name, scenario in self.items()]
         return charts.bars(ax, differences, "Scenarios", f"change in {_UTILITY}")
 
 
 class Sweep(Tabular, list[Scenario]):
-    """A scenario for each value, whose `name` is that value; and the `switches` of her choice between them."""
+    """A list with a `Scenario` for each value of an input, whose `name` is that value. It comes from `Solution.sweep`.
+
+    Attributes
+    ----------
+    input : str
+        The name of the input.
+    switches : list of Switch
+        Where her choice changes. A continuous choice drifts, and has none.
+    decision : str or None
+        The decision of hers that is followed.
+
+    Examples
+    --------
+    >>> from baid.examples.marshals import game
+    >>> sweep = game.solve().sweep("penalty", [20, 21])
+    >>> [point.choice for point in sweep], len(sweep.switches)
+    (['long haul', 'domestic'], 1)
+    """
 
     def __init__(self, input: str, points: Sequence[Scenario], switches: list[Switch], decision: str | None) -> None:
         super().__init__(points)
@@ -56,7 +104,25 @@ class Sweep(Tabular, list[Scenario]):
         )
 
     def plot(self, ax: Any = None, choice: bool = False) -> Any:
-        """Her expected utility against the input, coloured by her choice. With `choice`, the choice itself."""
+        """Plot her expected utility against the input, coloured by her choice. It needs Matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+        choice : bool, default False
+            Whether to plot the choice itself instead.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> ax = game.solve().sweep("penalty", [20, 21]).plot()
+        """
         numbers = all(isinstance(point.name, Real) for point in self)
         x = np.array([point.name for point in self] if numbers else range(len(self)), float)
         ax = charts.axes(ax, f"Sweep of {self.input}", self.input, str(self.decision) if choice else _UTILITY)
@@ -96,7 +162,21 @@ class Sweep(Tabular, list[Scenario]):
 
 
 class Tornado(Tabular, dict[str, Bar]):
-    """`{input: bar}`, the widest `swing` first. A bar holds its input's `scenarios`, and `base` is the solution."""
+    """`{input: Bar}` with the widest `swing` first, from `Solution.tornado`.
+
+    Attributes
+    ----------
+    base : Scenario
+        The solution itself.
+    decision : str or None
+        The decision of hers that is followed.
+
+    Examples
+    --------
+    >>> from baid.examples.marshals import game
+    >>> round(game.solve().tornado()["penalty"].swing, 1)
+    3.0
+    """
 
     def __init__(self, base: Scenario, bars: Sequence[Bar], decision: str | None) -> None:
         super().__init__((bar.name, bar) for bar in bars)
@@ -110,11 +190,45 @@ class Tornado(Tabular, dict[str, Bar]):
         ]
 
     def turns(self, scenario: Scenario) -> bool:
-        """Whether her choice differs from the advice, in the digits that are shown."""
+        """Tell whether her choice in a scenario differs from the advice, in the digits that are shown.
+
+        Parameters
+        ----------
+        scenario : Scenario
+            One of a bar's scenarios.
+
+        Returns
+        -------
+        bool
+            Whether it differs.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> tornado = game.solve().tornado()
+        >>> [tornado.turns(scenario) for scenario in tornado["penalty"].scenarios]
+        [False, True]
+        """
         return cell(scenario.choice) != cell(self.base.choice)
 
     def plot(self, ax: Any = None) -> Any:
-        """A bar from the solution to each value of each input, marked where her choice changes."""
+        """Plot a bar from the solution to each value of each input, marked if her choice changes. It needs Matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> from baid.examples.marshals import game
+        >>> ax = game.solve().tornado().plot()
+        """
         bars, centre = list(self.values())[: charts.MOST_BARS], self.base.expected_utility.value
         ax = charts.axes(ax, "What her expected utility hangs on", _UTILITY, rows=len(bars) + 1)
         handles = {}

@@ -17,6 +17,7 @@ NAMES = [
     "patrol_coverage",
     "patrol_learning",
     "patrol_paganda",
+    "patrol_routes",
 ]
 
 for name in NAMES:

@@ -71,9 +71,10 @@ def test_the_gain_is_that_of_the_routes_and_the_maps_show_the_plan():
         odds = np.exp(types.values + types.w[:, None] * coverage)
         return odds @ (1 - coverage) / odds.sum(1)
 
-    [gain] = plan.gains
+    gain, whole = plan.gains
     even = np.full(len(targets.names), plan.coverage.mean())
     assert gain.saved == pytest.approx(np.median(1 - losses(plan.coverage) / losses(even)))
+    assert (whole.against, whole.saved) == ("no", pytest.approx(np.median(1 - losses(plan.coverage))))
     assert gain.saved < attacker.plan(targets, resources=plan.coverage.sum()).gains[0].saved - 0.01
     for show in "risk", "uncertainty", "coverage":
         [tiles] = plan.plot_map(targets, show, Figure().subplots()).collections

@@ -1,6 +1,6 @@
 """Maps of the targets' risk, its uncertainty, their coverage and the routes. Names are drawn as they are written."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -24,7 +24,7 @@ LAYERS = {
     "risk": ("Risk", "share of attacks, were there no patrols", "YlOrRd"),
     "uncertainty": ("Uncertainty of the risk", "standard deviation of log risk", "Purples"),
 }
-TEAM_COLOURS = "#0072b2", "#009e73", "#000000", "#cc79a7", "#56b4e9", "#5d3a9b", "#7f7f7f"
+TEAM_COLOURS = "#0072b2", "#009e73", "#000000", "#5d3a9b", "#56b4e9", "#8c510a", "#7f7f7f"
 WIDEST = 5.0
 
 
@@ -47,12 +47,13 @@ def layer_map(plan: "Plan", layer: str, places: Floats, axes: Sequence[str], out
 
 
 def route_map(plan: "RoutePlan", ax: Any) -> Any:
-    """Every leg, as thick as the number of routes along it on an average day."""
-    ax, walked = _backdrop(plan, ax), Counter[tuple[tuple[float, ...], ...]]()
-    for route in plan.routes:
-        for leg in {tuple(sorted(leg)) for leg in pairwise(map(tuple, _drawn(plan, route.line)))}:
-            walked[leg] += route.share  # type: ignore[assignment]
-    shares = np.minimum(list(walked.values()), 1)
+    """Every leg, as thick as the share of days on which a team walks it."""
+    ax, walked = _backdrop(plan, ax), defaultdict[tuple[tuple[float, ...], ...], float](float)
+    legs = [{tuple(sorted(leg)) for leg in pairwise(map(tuple, _drawn(plan, route.line)))} for route in plan.routes]
+    for outing, share in zip(plan.outings, plan.shares):
+        for leg in set.union(*(legs[index] for index in outing)):
+            walked[leg] += share
+    shares = np.array(list(walked.values()))
     lines = require("matplotlib.collections", "patrol").LineCollection
     ax.add_collection(lines(list(walked), lw=0.15 + WIDEST * shares, color=BLUE, capstyle="round"))
     for share in 0.1, 0.5, 1:

@@ -17,8 +17,8 @@ Trip = tuple[int, ...]  # the cells in the order walked, with the post's cell fi
 
 SLACK = 1e-9  # a trip may exceed the distance by this share, which is rounding error
 MOST_UNITS = 500
-BEAM = 300
-MOVES_IN_A_STEP = 100_000
+BEAM = 500
+MOVES_IN_A_STEP = 150_000
 PROVING_BEAM = 2000
 TRUST = 0.1, 0.9  # the range of the weight that a search gives to the relaxation's promises, which are too rosy
 CROWDING = 0.01, 0.1  # and of its penalty on beginnings that end in the same cell, as a share of the best trip's prizes

@@ -3,24 +3,38 @@
 A cell is covered on a day if any team enters it. The teams' trips are drawn together, so that they overlap little.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy
 from numpy.typing import NDArray
 
 from baid.stackelberg.averaging import Loss
+from baid.stackelberg.bounding import least_possible
 from baid.stackelberg.game import Floats
 from baid.stackelberg.mixing import Objective, improved, slopes
 from baid.stackelberg.orienteering import Orienteering, Trip
+from baid.stackelberg.relaxation import relaxed_prices
 
 Outing = tuple[Trip, ...]
 
-QUICK_ROUNDS, MOST_ROUNDS = 10, 60
-MOST_WORK = 1.2e9  # in moves weighed, as `Orienteering.work` counts them
+
+class _Stage(NamedTuple):
+    """How hard to try. `moves` and `work` are counted as by `Orienteering.work`."""
+
+    moves: float  # in one round of the relaxation, beyond which it is not tightened
+    searches: int  # for each team in a round
+    rounds: int  # the fewest
+    work: float  # of all the rounds
+
+
+STAGES = _Stage(4e6, 1, 12, 0.4e9), _Stage(18e6, 3, 1, 1.3e9)
+MOST_ROUNDS = 60
 STEPS_IN_A_ROUND = 4
-SEARCHES, TRIPS_IN_A_SEARCH = 3, 60
+TRIPS_IN_A_SEARCH = 60
 STARTS = 16
 STIFFNESS = 20  # of the penalty on coverage outside its limits, against the curvature of her loss
-CLOSE = 0.003  # a loss within this share of the bound is good enough
+CLOSE, CLOSE_ENOUGH = 0.003, 0.01  # the gaps to the bound that end a stage early, and that spare the next one
 NEARLY = 1e-3  # coverage this near to its limits is brought within them at the end
 RARE = 0.002  # an outing with a smaller share of the days is dropped, unless a limit needs it
 
@@ -103,35 +117,46 @@ class _Mix:
 
 
 def best_mix(
-    loss: Loss, teams: list[Orienteering], least: Floats, most: Floats, bound: float
-) -> tuple[list[Outing], Floats]:
-    """Outings and their shares of the days. They keep to the limits, unless no mix was found that does.
+    loss: Loss, posts: list[Orienteering], teams: list[int], least: Floats, most: Floats
+) -> tuple[list[Outing], Floats, float]:
+    """Outings, their shares of the days, and a bound on any mix's loss, which is infinite if none keeps the limits.
 
-    `teams` holds each team's post. The search ends near the `bound` on her loss, or after a fixed amount of work.
+    Each post has so many `teams`. The mix keeps to the limits, unless none was found that does. The search ends near
+    the bound or after a fixed amount of work, so its result does not hang on the speed of the machine.
     """
-    rng, objective, work = np.random.default_rng(0), _Penalised(loss, least, most), 0.0
-    shared = {post: _Pool(post) for post in dict.fromkeys(teams)}
-    pools, mix = [shared[post] for post in teams], _Mix(len(least))
+    rng, objective, mix, bound = np.random.default_rng(0), _Penalised(loss, least, most), _Mix(len(least)), 0.0
+    pools = [pool for post, count in zip(posts, teams) for pool in [_Pool(post)] * count]
     mix.improve(objective, [tuple(pool.trips[0] for pool in pools)])
-    for turn in range(1, MOST_ROUNDS + 1):
-        searches = 1 if turn <= QUICK_ROUNDS else SEARCHES
-        start = mix.outings[rng.choice(len(mix.outings), p=mix.weights)]
-        mix.improve(objective, [_searched(pools, start, -objective(mix.coverage)[1], searches, rng)])
-        for _ in range(STEPS_IN_A_ROUND):
-            mix.improve(objective, _from_pools(pools, -objective(mix.coverage)[1], rng))
-        objective.shift = objective.beyond(mix.coverage)
-        work += searches * sum(post.work + post.beam_work for post in teams)
-        within = np.allclose(mix.coverage, mix.coverage.clip(least, most), 0, NEARLY)
-        near = loss(mix.coverage) <= bound * (1 + CLOSE) + 1e-12 * loss.costs.max()
-        enough = work > MOST_WORK or near
-        if turn >= QUICK_ROUNDS and (work > 1.5 * MOST_WORK or (enough and within and mix.repaired(least, most))):
+
+    def is_within(gap: float) -> bool:
+        near = loss(mix.coverage) <= bound * (1 + gap) + 1e-12 * loss.costs.max()
+        return (
+            near and np.allclose(mix.coverage, mix.coverage.clip(least, most), 0, NEARLY) and mix.repaired(least, most)
+        )
+
+    for stage in STAGES:
+        limit = relaxed_prices(loss, posts, teams, least, most, stage.moves)
+        if limit.prices @ least > limit.budget * (1 + 1e-6):
+            return mix.outings, mix.weights, np.inf
+        bound, work = max(bound, least_possible(loss, limit)), 0.0
+        for turn in range(1, MOST_ROUNDS + 1):
+            start = mix.outings[rng.choice(len(mix.outings), p=mix.weights)]
+            prizes = -objective(mix.coverage)[1]
+            mix.improve(objective, [_searched(pools, start, prizes, limit.prices, stage.searches, rng)])
+            for _ in range(STEPS_IN_A_ROUND):
+                mix.improve(objective, _from_pools(pools, -objective(mix.coverage)[1], rng))
+            objective.shift = objective.beyond(mix.coverage)
+            work += stage.searches * sum(pool.post.work + pool.post.beam_work for pool in pools)
+            if turn >= stage.rounds and (work > stage.work or is_within(CLOSE)):
+                break
+        if is_within(CLOSE_ENOUGH):
             break
     mix.drop(RARE)
     for _ in range(3):
         mix.improve(objective, [])
     mix.repaired(least, most)
     order = np.argsort(-mix.weights, kind="stable")
-    return [mix.outings[i] for i in order], mix.weights[order]
+    return [mix.outings[i] for i in order], mix.weights[order], bound
 
 
 def covered(outings: list[Outing], cells: int) -> NDArray[np.bool_]:
@@ -142,12 +167,18 @@ def covered(outings: list[Outing], cells: int) -> NDArray[np.bool_]:
     return covers
 
 
-def _searched(pools: list[_Pool], outing: Outing, prizes: Floats, searches: int, rng: np.random.Generator) -> Outing:
+def _searched(
+    pools: list[_Pool], outing: Outing, prizes: Floats, prices: Floats, searches: int, rng: np.random.Generator
+) -> Outing:
     """A good outing, for which each team in turn searches for new trips, given those of the others.
 
     It begins from the given outing or from none. A team searches afresh, and then for better ends to its trip.
     """
-    trips = list(outing) if rng.random() < 0.5 else [pool.trips[0] for pool in pools]
+    trips = list(outing)
+    if rng.random() < 0.5:
+        # The relaxation's prices are low where teams compete, which keeps the first team from taking the best of all.
+        trips, weight = [pool.trips[0] for pool in pools], rng.random()
+        prizes = weight * prizes + (1 - weight) * np.minimum(prizes, prices)
     for team in rng.permutation(len(pools)):
         left = prizes * ~covered([(*trips[:team], *trips[team + 1 :])], len(prizes))[0]
         for turn in range(searches):

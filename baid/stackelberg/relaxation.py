@@ -15,10 +15,9 @@ from baid.stackelberg.orienteering import Orienteering, Trip
 
 ROUNDS = 120
 TRIPS_IN_A_ROUND = 12
-STIFFNESS = 100  # of the penalty on coverage that no trip gives, against the curvature of her loss
+STIFFNESS = 30  # of the penalty on coverage that no trip gives, against the curvature of her loss
 CLOSE = 5e-4
-MOST_MOVES = 15_000_000  # that a round weighs, over all posts, before the relaxation is no longer tightened
-MOST_STATES = 60_000
+MOVES_FOR_A_STATE = 200  # listing a state takes about as long as weighing this many moves
 
 
 class Prices(NamedTuple):
@@ -56,8 +55,13 @@ class _Model:
         return height / 2, -self.stiff * unwalked, bend
 
 
-def relaxed_prices(loss: Loss, posts: list[Orienteering], teams: list[int], least: Floats, most: Floats) -> Prices:
-    """Each post has so many `teams`. This tightens the posts' relaxations, which then guide searches better too."""
+def relaxed_prices(
+    loss: Loss, posts: list[Orienteering], teams: list[int], least: Floats, most: Floats, moves: float
+) -> Prices:
+    """Each post has so many `teams`.
+
+    This tightens the posts' relaxations until a round weighs so many `moves`. They then guide searches better too.
+    """
 
     def visits(post: int, trip: Trip) -> Floats:
         return teams[post] * np.bincount(posts[post].collected(trip), minlength=len(least)).astype(float)
@@ -80,7 +84,8 @@ def relaxed_prices(loss: Loss, posts: list[Orienteering], teams: list[int], leas
 
         used = np.flatnonzero(weights > 0)
         trips, columns, weights = [trips[i] for i in used], columns[used], weights[used]
-        if (settled or turn % 4 == 0) and turn < 0.85 * ROUNDS and _has_room(posts):
+        size = sum(max(post.work, MOVES_FOR_A_STATE * len(post.at)) for post in posts)
+        if (settled or turn % 4 == 0) and turn < 0.7 * ROUNDS and size < moves:
             for i, post in enumerate(posts):
                 post.remember([trip for (j, trip), w in zip(trips, weights) if j == i and w > 0.01], 4 + turn // 6)
             settled &= all(np.array_equal(visits(*trip), column) for trip, column in zip(trips, columns))
@@ -92,7 +97,3 @@ def relaxed_prices(loss: Loss, posts: list[Orienteering], teams: list[int], leas
         trips, weights = trips + new, np.append(weights, np.zeros(len(new)))
         columns = np.vstack([columns, *(visits(*trip) for trip in new)])
     return best._replace(budget=float(np.dot(teams, [post.bound(best.prices) for post in posts])))
-
-
-def _has_room(posts: list[Orienteering]) -> bool:
-    return sum(post.work for post in posts) < MOST_MOVES and sum(len(post.at) for post in posts) < MOST_STATES

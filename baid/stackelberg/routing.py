@@ -1,14 +1,13 @@
 """From targets, posts and a daily distance to the best mix of routes that can be walked."""
 
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
 from baid.model.errors import LimitError, ModelError, listed
-from baid.stackelberg.bounding import least_possible
 from baid.stackelberg.checks import checked, checked_limits, checked_names, checked_w
 from baid.stackelberg.game import USUAL_W, Floats, Indices
 from baid.stackelberg.legs import legs_between, lengths
@@ -17,7 +16,6 @@ from baid.stackelberg.outings import Outing, best_mix, covered
 from baid.stackelberg.places import in_degrees, kilometres
 from baid.stackelberg.plan import Outlook, batched
 from baid.stackelberg.posts import Posts, located
-from baid.stackelberg.relaxation import relaxed_prices
 from baid.stackelberg.routes import Route, RoutePlan
 from baid.stackelberg.tables import rounded
 from baid.stackelberg.targets import Targets
@@ -93,12 +91,10 @@ def plan_routes(
     trips_from = _round_trips(targets, posts, km, high == 0)
     low, high, notes = _limits_within_reach(targets, trips_from, km, low, high)
 
-    loss, shared = outlook.loss(usual), [post for post, count in zip(trips_from, posts.teams) for _ in range(count)]
-    limit = relaxed_prices(loss, trips_from, list(posts.teams), low, high)
-    if limit.prices @ low > limit.budget * (1 + 1e-6):
+    loss = outlook.loss(usual)
+    outings, shares, bound = best_mix(loss, trips_from, list(posts.teams), low, high)
+    if bound == np.inf:
         raise ModelError(f"No routes of {rounded(km)} km can give every target its least coverage. {REMEDY}")
-    bound = least_possible(loss, limit)
-    outings, shares = best_mix(loss, shared, low, high, bound)
     coverage = (shares @ covered(outings, len(low))).clip(0, 1)
     if (missed := np.abs(coverage - coverage.clip(low, high))).max() > 1e-6:
         worst = missed.argmax()
@@ -108,6 +104,8 @@ def plan_routes(
             f"{high[worst]:.1%}. {REMEDY}"
         )
     plan, reached = outlook.judged(coverage, float(coverage.sum())), loss(coverage)
+    unpatrolled = replace(outlook, present=0 * coverage).judged(coverage, float(coverage.sum())).gains[:1]
+    plan = replace(plan, gains=(*plan.gains, *(gain._replace(against="no") for gain in unpatrolled)))
     routes, numbers = _numbered(outings, shares, targets, posts)
     return RoutePlan(
         **{field.name: getattr(plan, field.name) for field in fields(plan)},

@@ -3,6 +3,7 @@
 A cell is covered on a day if any team enters it. The teams' trips are drawn together, so that they overlap little.
 """
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,8 @@ MOST_ROUNDS = 60
 STEPS_IN_A_ROUND = 4
 TRIPS_IN_A_SEARCH = 60
 STARTS = 16
-STIFFNESS = 20  # of the penalty on coverage outside its limits, against the curvature of her loss
+STIFFNESS = 3  # of the penalty on coverage outside its limits, against the curvature of her loss
+STIFFENING = 1.06  # in each round that ends outside the limits
 CLOSE, CLOSE_ENOUGH = 0.003, 0.01  # the gaps to the bound that end a stage early, and that spare the next one
 NEARLY = 1e-3  # coverage this near to its limits is brought within them at the end
 RARE = 0.002  # an outing with a smaller share of the days is dropped, unless a limit needs it
@@ -50,6 +52,11 @@ class _Penalised:
 
     def beyond(self, coverage: Floats) -> Floats:
         return coverage + self.shift - np.clip(coverage + self.shift, self.least, self.most)
+
+    def update(self, coverage: Floats) -> None:
+        """Take a step in the multipliers."""
+        growth = 1 if np.allclose(coverage, coverage.clip(self.least, self.most), 0, NEARLY) else STIFFENING
+        self.shift, self.stiff = self.beyond(coverage) / growth, self.stiff * growth
 
     def __call__(self, coverage: Floats) -> tuple[float, Floats, Floats]:
         (slope, bend), beyond = slopes(self.loss, coverage), self.beyond(coverage)
@@ -109,6 +116,10 @@ class _Mix:
             self._set(outings, found.x[held:] + np.pad(found.x[:held], (0, len(outings) - held)))
         return bool(found.success)
 
+    def can_keep(self, least: Floats, most: Floats) -> bool:
+        """Whether some mix of the outings tried so far keeps to the limits."""
+        return copy.copy(self).repaired(least, most)
+
     def _set(self, outings: list[Outing], weights: Floats) -> None:
         used = np.flatnonzero(weights > 1e-10)
         self.outings, self.weights = [outings[i] for i in used], weights[used] / weights[used].sum()
@@ -145,9 +156,10 @@ def best_mix(
             mix.improve(objective, [_searched(pools, start, prizes, limit.prices, stage.searches, rng)])
             for _ in range(STEPS_IN_A_ROUND):
                 mix.improve(objective, _from_pools(pools, -objective(mix.coverage)[1], rng))
-            objective.shift = objective.beyond(mix.coverage)
+            objective.update(mix.coverage)
             work += stage.searches * sum(pool.post.work + pool.post.beam_work for pool in pools)
-            if turn >= stage.rounds and (work > stage.work or is_within(CLOSE)):
+            spent = work > stage.work and (work > 3 * stage.work or mix.can_keep(least, most))
+            if turn >= stage.rounds and (spent or is_within(CLOSE)):
                 break
         if is_within(CLOSE_ENOUGH):
             break

@@ -15,7 +15,8 @@ from baid.stackelberg.orienteering import Orienteering, Trip
 
 ROUNDS = 120
 TRIPS_IN_A_ROUND = 12
-STIFFNESS = 30  # of the penalty on coverage that no trip gives, against the curvature of her loss
+STIFFNESS = 3  # of the penalty on coverage that no trip gives, against the curvature of her loss
+CARRIED = 0.8  # the share of the last prices that stays in the next, as the multipliers of an augmented Lagrangian
 CLOSE = 5e-4
 MOVES_FOR_A_STATE = 200  # listing a state takes about as long as weighing this many moves
 
@@ -34,21 +35,31 @@ class Prices(NamedTuple):
 
 
 class _Model:
-    """A quadratic model of her loss, as a function of how often the teams visit each cell."""
+    """A quadratic model of her loss, as a function of how often the teams visit each cell.
 
-    def __init__(self, loss: Loss, coverage: Floats, least: Floats, most: Floats, posts: Floats) -> None:
+    It is the least, over her coverage, of the loss and a penalty on coverage beyond the visits.
+    """
+
+    def __init__(
+        self, loss: Loss, coverage: Floats, least: Floats, most: Floats, homes: Floats, prices: Floats
+    ) -> None:
         slope, self.bend = slopes(loss, coverage)
         # A cell that needs covering may be of no value, and then has no curvature of its own.
-        self.stiff = STIFFNESS * np.maximum(self.bend, (least > 0) * self.bend.max())
-        self.wish, self.least, self.most, self.posts = coverage - slope / self.bend, least, most, posts
+        self.stiff = STIFFNESS * np.maximum(self.bend, (least > 0) * np.median(self.bend[most > 0]))
+        self.wish, self.least, self.most, self.given = (
+            coverage - slope / self.bend,
+            least,
+            most,
+            homes - CARRIED * prices / self.stiff,
+        )
 
     def coverage(self, visits: Floats) -> Floats:
-        pulled = (self.bend * self.wish + self.stiff * (visits + self.posts)) / (self.bend + self.stiff)
+        pulled = (self.bend * self.wish + self.stiff * (visits + self.given)) / (self.bend + self.stiff)
         return np.minimum(self.wish, pulled).clip(self.least, self.most)
 
     def __call__(self, visits: Floats) -> tuple[float, Floats, Floats]:
         coverage = self.coverage(visits)
-        unwalked = (coverage - visits - self.posts).clip(0)
+        unwalked = (coverage - visits - self.given).clip(0)
         height = self.bend @ (coverage - self.wish) ** 2 + self.stiff @ unwalked**2
         at_limit = (coverage <= self.least) | (coverage >= self.most)
         bend = np.where(unwalked > 0, np.where(at_limit, self.stiff, self.bend), self.bend / 20)
@@ -71,8 +82,9 @@ def relaxed_prices(
     homes[[trip[0] for _, trip in trips]] = 1
     columns, weights = np.zeros((len(posts), len(least))), np.ones(len(posts))
     best, highest = Prices(0 * least, 0.0, least, least, most), -np.inf
+    prices = 0 * least
     for turn in range(1, ROUNDS + 1):
-        model, groups = _Model(loss, coverage, least, most, homes), np.array([post for post, _ in trips])
+        model, groups = _Model(loss, coverage, least, most, homes, prices), np.array([post for post, _ in trips])
         for _ in range(2):
             weights = improved(model, columns, groups, weights)
         coverage, prices = model.coverage(weights @ columns), -model(weights @ columns)[1]

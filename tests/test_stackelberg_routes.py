@@ -136,7 +136,7 @@ def test_the_mix_is_as_good_as_brute_force_and_the_bound_is_below_both(park):
     assert (least - 1e-7 <= plan.coverage).all() and (plan.coverage <= most + 1e-7).all()
     assert plan.loss == pytest.approx(average_loss(plan.coverage, *attackers))
     best = best_by_brute_force(xy, homes, distance, attackers, least, most)
-    assert (0.95 if count == 1 else 0.6) * best <= plan.bound <= min(best, plan.loss) + 1e-9
+    assert 0.95 * best <= plan.bound <= min(best, plan.loss) + 1e-9
     assert plan.loss <= 1.005 * best
 
 

@@ -22,8 +22,8 @@ from baid.stackelberg.averaging import Loss
 from baid.stackelberg.game import Floats
 from baid.stackelberg.relaxation import Prices
 
-KNOTS = 0, 0.04, 0.12, 0.3, 0.6, 1.2, 2.5, np.inf  # the distances of log t from its value at the limit's coverage
-ASCENTS = 5
+KNOTS = 0, 0.04, 0.12, 0.3, 0.6, 1.2, 2.5, np.inf  # the sizes of log t at which intervals meet
+ASCENTS, SETTLED = 12, 1e-4
 CHUNK = 50_000
 TINY = 1e-200
 
@@ -65,7 +65,8 @@ def least_possible(loss: Loss, limit: Prices) -> float:
     own = np.where(room > 1e-6, np.maximum(tangent, chord), tangent)
     rest = scale * slope + tangent.mean(0)  # the slope of the convex part that the types have not borrowed
     own += (limit.prices + rest - own.mean(0)) * (weight + TINY) / (weight + TINY).mean(0)
-    types = _Types(loss.values[loss.moves], a, losses, borrowed, own - limit.prices)
+    values = scipy.special.log_softmax(loss.values[loss.moves] - a * best, axis=1) + a * best  # so that t = 1 there
+    types = _Types(values, a, losses, borrowed, own - limit.prices)
 
     step = max(1, CHUNK // len(best))
     bounds = [_bounds(types.pick(slice(start, start + step)), loss.costs, limit) for start in range(0, len(a), step)]
@@ -84,14 +85,11 @@ def _spare_curvature(loss: Loss) -> Floats:
 
 def _bounds(types: _Types, costs: Floats, limit: Prices) -> Floats:
     """For each type, a bound on his loss with what he has borrowed and his surcharge."""
-    middle, *ends = (
-        -scipy.special.logsumexp(types.values - types.deterrence * coverage, axis=1)
-        for coverage in (limit.coverage, limit.least, limit.most)
-    )
-    bounds = np.full(len(middle), np.inf)
-    for end in ends:
-        multipliers = np.column_stack([types.losses, np.ones(len(middle))])
-        knots = np.array([middle + np.clip(end - middle, -knot, knot) for knot in KNOTS])
+    bounds = np.full(len(types.losses), np.inf)
+    for extreme in limit.least, limit.most:
+        end = -scipy.special.logsumexp(types.values - types.deterrence * extreme, axis=1)
+        multipliers = np.column_stack([types.losses, np.ones(len(end))])
+        knots = np.array([end.clip(-knot, knot) for knot in KNOTS])
         for near, far in itertools.pairwise(knots):
             rows = np.flatnonzero((near != far) | np.isinf(bounds))
             interval = np.column_stack([near, far])[rows]
@@ -114,13 +112,14 @@ def _ascended(
         return [np.where(first[0] <= second[0], one.T, other.T).T for one, other in zip(first, second)]
 
     bound, slope, bend = worse(np.arange(len(enough)), multipliers)
-    size = types.losses + 1e-9 * costs.max() + 1e-100
+    size, going = types.losses + 1e-9 * costs.max() + 1e-100, np.ones(len(enough), bool)
     damping = 0.05 * np.eye(2) * np.column_stack([1 / size, size])[:, None]
     for _ in range(ASCENTS):
-        if not (rows := np.flatnonzero(bound < enough)).size:
+        if not (rows := np.flatnonzero(going & (bound < enough))).size:
             break
         damped = bend[rows] * (1 + 1e-6 * np.eye(2)) + damping[rows] * (1 + np.abs(slope[rows, :1, None]))
         trial = (multipliers[rows] + np.linalg.solve(damped, slope[rows, :, None])[..., 0]).clip([-np.inf, 0])
+        going[rows] = np.vecdot(slope[rows], trial - multipliers[rows]) > SETTLED * size[rows]
         reached = worse(rows, trial)
         better = reached[0] > bound[rows]
         for kept, new in zip((bound, slope, bend, multipliers), (*reached, trial)):

@@ -20,7 +20,15 @@ subtrees:
   - caption: Reference
     entries:
       - file: docs/reference
+        entries:
+          - file: docs/api/diagram
+          - file: docs/api/solution
+          - file: docs/api/stackelberg
+      - file: docs/rules
       - file: docs/errors
+      - file: docs/limits
+      - file: docs/workers
+      - file: docs/command_line
       - file: docs/benchmarks
   - caption: Project
     entries:

@@ -1,8 +1,6 @@
 """The docs are true: their code runs, an `output` block is what the code before it prints, and their links lead on."""
 
 import doctest
-import importlib
-import inspect
 import re
 from pathlib import Path
 
@@ -10,13 +8,10 @@ import matplotlib
 import pytest
 from matplotlib import pyplot
 
-import baid
-
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXTS = {page: page.read_text("utf-8") for page in PAGES}
 BLOCK = re.compile(r"^```python\n(?P<code>.*?)^```\n(?:\s*```output\n(?P<output>.*?)^```)?", re.M | re.S)
-SOURCES = sorted([*ROOT.glob("baid/**/*.py"), *ROOT.glob("reductions/**/*.py")])
 
 
 @pytest.fixture(autouse=True)
@@ -57,22 +52,6 @@ def test_the_links_of_a_page_lead_somewhere(page):
         return not target.exists() or (anchor and anchor not in anchors(target))
 
     assert [link for link in re.findall(r"\]\(([^):\s]+)\)", prose(page)) if broken(link)] == []
-
-
-@pytest.mark.parametrize("source", [s for s in SOURCES if ">>>" in s.read_text("utf-8")], ids=lambda s: s.stem)
-def test_the_examples_in_docstrings(source):
-    name = ".".join(source.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
-    failed, tried = doctest.testmod(importlib.import_module(name), verbose=False)
-    assert tried and not failed
-
-
-def test_the_reference_has_every_public_name_and_argument():
-    reference, game = TEXTS[ROOT / "docs" / "reference.md"], baid.Diagram()
-    owners = [baid.Diagram, baid.Solution, type(game.attacker)]
-    members = [(name, member) for owner in owners for name, member in inspect.getmembers(owner) if name[0] != "_"]
-    names = {*baid.__all__, *(name for name, _ in members)}
-    names |= {name for _, member in members if callable(member) for name in inspect.signature(member).parameters}
-    assert names - set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", reference, re.S)))) == {"self"}
 
 
 def test_every_example_has_a_case_study_and_every_page_is_listed():

@@ -110,6 +110,10 @@ class Gain(Estimate):
 
     @classmethod
     def between(cls, new: Worth, old: Worth) -> "Gain":
+        """Her expected utility in `new` less that in `old`.
+
+        :meta private:
+        """
         gain = cls(*new.reading.less(old.reading))
         gain._sides = new.reading, old.reading
         gain._stated = [money.stated(side.outcome.game.structure) for side in (new, old)]

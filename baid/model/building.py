@@ -40,6 +40,9 @@ def _caller() -> tuple[str, int] | None:
 class Builder:
     """A diagram's nodes and beliefs, as they are added."""
 
+    defender: "Agent"
+    attacker: "Attacker"
+
     def __init__(self, title: str = "", recall: bool = True) -> None:
         self.title, self.recall = title, recall
         self.defender, self.attacker = Agent(self, DEFENDER), Attacker(self, ATTACKER)

@@ -88,6 +88,8 @@ class Sweep(Tabular, list[Scenario]):
     (['long haul', 'domestic'], 1)
     """
 
+    switches: list[Switch]
+
     def __init__(self, input: str, points: Sequence[Scenario], switches: list[Switch], decision: str | None) -> None:
         super().__init__(points)
         self.input, self.switches, self.decision = input, switches, decision

@@ -10,6 +10,7 @@ from reductions.arrays import ZERO, Array, Axis, Dim, Env, Span, apply, concaten
 from reductions.chains import Visits, shortlist
 from reductions.estimates import REPLICATES, estimates
 from reductions.evaluation import Sums
+from reductions.pilot import Tuned
 from reductions.potentials import normalised
 from reductions.racing import ROUNDING, Verdict, doubt_of, race
 from reductions.reduction import Reduction
@@ -95,10 +96,14 @@ def _best(reduction: Reduction, env: Env, among: Array | None) -> Choice:
     flat, sizes = rows_of(reduction, env, bound)
     axes = {dim: value for dim, value in axes.items() if dim not in flat}
 
+    whole = {**axes, **{dim: value for dim, value in flat.items() if dim != _CONTENDERS}}
+    # Types differ little in where their draws should go, so one pilot serves them all. Readings may differ much.
+    tuned = reduction.tuned(whole, method == "aps") if reduction.tabulated and not reduction.readings else None
+
     def solve(rows: Env, count: int) -> Choice:
         rows = dict(rows)
         contenders = rows.pop(_CONTENDERS, None)
-        return _solve(reduction, {**axes, **rows}, contenders and Array((decision, Axis.ROW), contenders.data))
+        return _solve(reduction, {**axes, **rows}, contenders and Array((decision, Axis.ROW), contenders.data), tuned)
 
     count, places = math.prod(sizes.values()), None
     if not reduction.tabulated and count > 1 and all((value.data % 1 == 0).all() for value in flat.values()):
@@ -115,31 +120,31 @@ def _best(reduction: Reduction, env: Env, among: Array | None) -> Choice:
     def joined(parts: tuple[Array, ...]) -> Array:
         if all(array is ZERO for array in parts):
             return ZERO
-        whole = concatenate(parts, Axis.ROW, lengths)
-        return unflatten(whole if places is None else whole.at(Axis.ROW, places.ravel()), sizes)
+        rows = concatenate(parts, Axis.ROW, lengths)
+        return unflatten(rows if places is None else rows.at(Axis.ROW, places.ravel()), sizes)
 
     # A policy that is asked from inside another chain has that chain's axes, and keeps no record.
     record = Visits(*map(joined, zip(*visits))) if visits[0] is not None and Axis.OPTION not in sizes else None
     return Choice(joined(best), NO, joined(surprised), record, *map(joined, figures))
 
 
-def _solve(reduction: Reduction, env: Env, among: Array | None) -> Choice:
+def _solve(reduction: Reduction, env: Env, among: Array | None, tuned: Tuned | None = None) -> Choice:
     allowed = among or reduction.options(env)
-    (best, mass, *figures), visits = _attempt(reduction, env, allowed, among is None)
+    (best, mass, *figures), visits = _attempt(reduction, env, allowed, among is None, tuned)
     if mass.data.all():
         return Choice(best, NO, NO, visits, *figures)
     surprised = Array(mass.dims, mass.data == 0)
-    limit = _attempt(reduction.trembling(), env, allowed, among is None)[0].best
+    limit = _attempt(reduction.trembling(), env, allowed, among is None, None)[0].best
     return Choice(apply(np.where, surprised, limit, best), NO, surprised, visits, *figures)
 
 
-def _attempt(reduction: Reduction, env: Env, allowed: Array, chains: bool) -> tuple[Verdict, Visits | None]:
+def _attempt(reduction: Reduction, env: Env, allowed: Array, chains: bool, tuned: Tuned | None) -> tuple[Verdict, Visits | None]:
     """Options that have tied are finalists already, and need no `chains`."""
     decision, method = reduction.decision, reduction.method.name
     if method == "exact":
         return _summed(reduction, env, allowed), None
-    reduction, tuned = reduction.tuned(env, draw_all=method == "aps")
-    env = {**env, **tuned.env}
+    tuned = tuned or reduction.tuned(env, draw_all=method == "aps")
+    reduction, env = reduction.with_effort(tuned), {**env, **tuned.env}
     visits = None
     if method == "aps" and chains:
         shape = {decision: allowed.sizes[decision], Axis.ROW: layout([allowed, *env.values()]).get(Axis.ROW, 1)}

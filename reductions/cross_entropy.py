@@ -56,11 +56,12 @@ def fit(
     heights: np.ndarray,
     count: int,
     gates: Gates,
-    affordable: Callable[[], bool],
+    worthwhile: Callable[[float], bool],
 ) -> Component | None:
     """From draws of a first component with the target's `heights` there, by steps of `count` draws.
 
-    Gives None if the target is lost.
+    `worthwhile` says whether to go on, given the mass, which is infinite until it can be trusted. Gives None if the
+    target is lost.
     """
     rng, powers, allowed = np.random.default_rng(bins.shape), list[float](), histograms > 0
     ratios = log_ratios(histograms, masked(bins, gates))  # what lies behind a shut gate plays no part in the target
@@ -75,7 +76,7 @@ def fit(
         histograms = _refitted(histograms, masked(bins[:, hits], gates), power * logs, power, kinds) * allowed
         histograms /= histograms.sum(1, keepdims=True)
         stalled = bool(powers) and len(powers) - np.argmax(powers) > _PATIENCE
-        if powers.count(1) == 2 or stalled or not affordable():
+        if powers.count(1) == 2 or stalled or not worthwhile(mass if power == 1 else np.inf):
             break
         bins, points = draw(histograms, count, rng, gates)
         heights = target(bins, points, ratios := log_ratios(histograms, masked(bins, gates)))

@@ -9,6 +9,7 @@ region carries a real share of it, the proposal gets a component there. Most pro
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple
@@ -34,6 +35,9 @@ _EXPLORERS = 256  # points, at the least
 # and where the proposal has a component already.
 _WIDE_OUTLIER, _UNCOVERED = 32.0, 256.0
 _MOST_COMPONENTS = 8
+_DENSE = 2  # coordinates, among so few of which the explorers alone show what a region carries
+# Where outliers carry less than this share, a proposal adds more noise than it saves to fewer draws than these.
+_MILD_SHARE, _MILD_DRAWS = 0.2, 512
 _FEWEST_EFFECTIVE = 8  # draws that must count, of all that the pilot can afford, for a posterior to be had
 
 
@@ -81,7 +85,7 @@ def tune(
     if not rungs and len(owners) < 2:  # a finite node on its own gives its rare states a share of the draws
         return Tuned()
     work = planned.cost if work is None else work
-    budget = max(_CHEAP, work / 16)
+    budget = max(_CHEAP, work / 128)  # for the first probe. Following what it finds may cost ten times as much.
     integrand = Integrand(problem, env, draw_all, options, mask, budget, _EXPLORERS * 3 // 2 + rungs)
     found: Tuned | Exception = Tuned()
     for reach in _REACHES:
@@ -222,6 +226,12 @@ class _Pilot:
             for i, ((_, bins), found) in enumerate(zip(probe.explorers, explored))
         ]
 
+    def _explored_mass(self, probe: _Probe, heights: list[np.ndarray]) -> float:
+        """What lies uncovered, by importance sampling from all the explorers together."""
+        bins = np.hstack([own for _, own in probe.explorers])
+        densities = sum(own.shape[1] * np.exp(log_ratios(each, bins)) for each, own in probe.explorers)
+        return float((np.concatenate(heights) / densities).sum())
+
     def _explore(self, probe: _Probe, explored: list[np.ndarray]) -> None:
         """Add a component for each region that the explorers met and the proposal does not cover."""
         # Where each row is steered to a posterior of its own, what one of them lacks is no use to the others.
@@ -232,6 +242,8 @@ class _Pilot:
             if not hits.any():
                 return
             histograms, bins = probe.explorers[best := int(hits.argmax())]
+            if self.width <= _DENSE and self._explored_mass(probe, heights) < self.negligible / 2:
+                return
             found = cross_entropy.fit(
                 self._target,
                 histograms,
@@ -239,7 +251,7 @@ class _Pilot:
                 heights[best],
                 self.integrand.count,
                 self.gates,
-                lambda: self.integrand.spent < self.most,
+                lambda mass: mass > self.negligible / 4 and self.integrand.spent < self.most,
             )
             if not found or found.mass <= self.negligible:
                 return
@@ -271,6 +283,9 @@ class _Pilot:
                 return _unresolved(integrand)
             count *= 8
         sizes = self._relative(np.abs(signals) * weights)[integrand.cells * bool(integrand.problem.utilities) :]
+        heights = self._relative(np.abs(signals))
+        if proposal and (heights * (heights > OUTLIER) @ weights).max() < _MILD_SHARE * len(weights):
+            env[Axis.PROPOSAL] = boxed(replace(proposal, fewest=_MILD_DRAWS))
         sizes = sizes[sizes.mean(1) > 0.05]
         spread = np.quantile((sizes**2).mean(1) / sizes.mean(1) ** 2, 0.9) / 2 if proposal and len(sizes) else 1.0
         return Tuned(env, float(max(1.0, spread, len(weights) / effective if integrand.blocks else 1.0)), edge)

@@ -38,6 +38,7 @@ class Proposal:
     histograms: np.ndarray
     shares: np.ndarray
     gates: Gates
+    fewest: int = 0  # draws of a reduction, for it to be worth following
 
     @cached_property
     def _knots(self) -> np.ndarray:

@@ -15,6 +15,7 @@ ROUNDING = 8 * np.finfo(float).eps  # of a sum, as a share of the sum of its abs
 _CHEAP = 3e7  # multiplications that any round may spend
 _AMPLE, _MOST = 2**12, 2**18  # draws: for a first round that is cheap, and for a last
 _NEAR = 3  # standard errors
+_WIDER = 2.0  # than the errors, so that one of 16 groups still doubts a choice that leads by three of them
 
 Axes = dict[Dim, int]
 
@@ -73,7 +74,7 @@ def race(reduction: Reduction, env: Env, contenders: Array, draw_all: bool) -> V
             behind[..., rows] = np.where(raced, found.gap * ~found.identical, behind[..., rows])
             stderr[..., rows] = np.where(raced, found.stderr * ~found.identical, stderr[..., rows])
         if reduction.doubted:
-            errors[..., rows] = found.errors * (close & ~found.identical)
+            errors[..., rows] = _WIDER * found.errors * (close & ~found.identical)
         again, left = _by_row((close & ~found.identical).any(0)), _left(close)
         cost = 4 * samples * unit * again.sum() * (left.sum(0).max() / len(left) if _thinned(left) else 1)
         budget -= cost

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reductions import room
-from reductions.arrays import Array, Axis, Dim, Dims, Env, layout
+from reductions.arrays import Array, Axis, Dim, Dims, Env, layout, unboxed
 from reductions.estimates import POOLED, first_types, sample
 from reductions.evaluation import Sums, evaluate
 from reductions.evidence import MILD
 from reductions.pilot import Tuned, tune
 from reductions.planning import Problem, plan
 from reductions.potentials import Factor, allowed_options, scope
+from reductions.proposal import Proposal
 from reductions.spaces import Line, Space
 
 _MOST_SEARCHES = 256  # situations for which a search is run ahead of need
@@ -164,20 +165,28 @@ class Reduction:
         potentials = tuple(p if p.node in self.after else p.trembling() for p in self.problem.potentials)
         return replace(self, problem=replace(self.problem, potentials=potentials))
 
-    def tuned(self, env: Env, draw_all: bool) -> tuple["Reduction", Tuned]:
-        """The proposal for the situations in `env`, and the reduction with the effort that its draws need."""
+    def tuned(self, env: Env, draw_all: bool) -> Tuned:
+        """The proposal for the situations in `env`."""
         rows = layout(env.values()).get(Axis.ROW, 1)
         free = math.prod(self.problem.sizes[dim] for dim in self.given if dim not in env)
         work = self.method.cost * rows * free / self.rows
         options = Axis.OPTION if self.decision in env else self.decision
-        found = tune(self.problem, env, 2**10 if self.tolerance else 2**14, draw_all, work, options, self.permits)
+        draws = 2**14 if self.space.listed and not self.tolerance else 2**10  # a search or a sample averages its errors
+        found = tune(self.problem, env, draws, draw_all, work, options, self.permits)
         if (
             not self.tabulated and rows > 4 * _FEW
         ):  # it is asked for the plays of another expectation, which has few draws
             found = found._replace(inefficiency=min(found.inefficiency, _NESTED_EFFORT))
-        return replace(self, effort=found.effort) if found.effort > 1 else self, found
+        return found
+
+    def with_effort(self, tuned: Tuned) -> "Reduction":
+        """The same reduction, with as many draws as a proposal needs."""
+        return replace(self, effort=tuned.effort) if tuned.effort > 1 else self
 
     def sums(self, env: Env, draw_all: bool = False) -> Sums:
+        proposal: Proposal | None = unboxed(env, Axis.PROPOSAL)
+        if proposal and math.prod(env[dim].data.size for dim in (Axis.SEED, Axis.DRAW) if dim in env) < proposal.fewest:
+            env = {dim: value for dim, value in env.items() if dim != Axis.PROPOSAL}
         sums = evaluate(self.problem, {**POOLED, **env}, draw_all)
         return sums if self.sign > 0 else sums._replace(utility=Array(sums.utility.dims, -sums.utility.data))
 

@@ -109,7 +109,8 @@ class Reckoned(Potential):
 
 class Logit(Reckoned):
     def reckon(self, reduction: Reduction, env: Env, allowed: Array, **settings: Array) -> tuple[Array, Array]:
-        reduction, tuned = reduction.tuned(env, self.draw_all)
+        tuned = reduction.tuned(env, self.draw_all)
+        reduction = reduction.with_effort(tuned)
         # The errors of sampled types average out. Those of listed ones do not, and are stated.
         count, groups = (256, 1) if reduction.tolerance else (2**14, GROUPS)
         draws = sample(reduction.problem, reduction.seed, count * reduction.effort, groups, self.draw_all)
@@ -147,7 +148,7 @@ class Prospective(Reckoned):
     def reckon(self, reduction: Reduction, env: Env, allowed: Array, **settings: Array) -> tuple[Array, Array]:
         along: Mapping[Dim, int] | None = self._listed
         if along is None:
-            along, tuned = {Axis.GROUP: self.outcomes}, reduction.tuned(env, draw_all=True)[1]
+            along, tuned = {Axis.GROUP: self.outcomes}, reduction.tuned(env, draw_all=True)
             seeds = Array((Axis.GROUP,), noise.mix(np.array(reduction.seed), np.arange(self.outcomes)))
             sums = reduction.sums({**env, **tuned.env, Axis.SEED: seeds}, draw_all=True)
         else:

@@ -34,16 +34,16 @@ def search(reduction: Reduction, env: Env, rows: int) -> np.ndarray:
     if not (reduction.problem.random or draw_all):
         return _search(reduction, env, rows)
 
-    def tuned(points: np.ndarray) -> tuple[Reduction, Tuned]:
+    def tuned(points: np.ndarray) -> Tuned:
         return reduction.tuned({**env, reduction.decision: space.value(points, (Axis.OPTION, Axis.ROW))}, draw_all)
 
     points = space.anywhere(partial(noise.uniform, chain_seeds(reduction, env, (_PILOTED, rows), salt=4)))
     if isinstance(space, Line):
         points = np.broadcast_to(np.linspace(0, 1, _PILOTED)[:, None], points.shape)
     for _ in range(_MOST_RUNS):
-        harder, used = tuned(points)
-        found = _search(harder, {**env, **used.env}, rows)
-        needed, proposal = (unboxed(each.env, Axis.PROPOSAL) for each in (tuned(found[:, None])[1], used))
+        used = tuned(points)
+        found = _search(reduction.with_effort(used), {**env, **used.env}, rows)
+        needed, proposal = (unboxed(each.env, Axis.PROPOSAL) for each in (tuned(found[:, None]), used))
         if not needed or (proposal and proposal.covers(needed)):
             break
         points = np.concatenate([points, found[:, None]], 1)

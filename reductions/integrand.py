@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from reductions import room
+from reductions import noise, room
 from reductions.arrays import Array, Axis, Dim, Env, Span, apply, layout, part
 from reductions.estimates import POOLED, first_types
 from reductions.evaluation import evaluate
@@ -36,11 +36,13 @@ class Integrand:
     ) -> None:
         self.problem, self.draw_all, self.spent = problem, draw_all, 0.0
         self.env = {**env, **POOLED, **({} if draw_all else first_types(problem, _TYPES))}
-        self.shape = self._shape(options)
+        self.shape, self._unordered = self._shape(options), list[int]()
         while (planned := self._plan()) and self._too_large(planned, budget / points):
             self._thin(max(self.shape, key=self.shape.__getitem__))
             self.shape = self._shape(options)
         self.owners, self.blocks, self.cost = coordinates(problem, planned), planned.blocks, self._cost(planned)
+        # Sampled types come in no order, so the tails of the number that picks one are no rarer than its middle.
+        self._unordered = [i for i, p in enumerate(self.owners) if p.node == Axis.TYPE and problem.sampled]
         self.cells = math.prod(self.shape.values())
         # Numbers of points: that memory has room for, that the budget pays for, and for one step of a fit.
         self.room = room.cells(16) // (len(self.owners) + 8 * self.cells)
@@ -60,6 +62,9 @@ class Integrand:
         return dict(sorted(sizes.items(), key=lambda item: item[0] == options))
 
     def _at(self, points: np.ndarray) -> Env:
+        if self._unordered and len(points) == len(self.owners):
+            points = points.copy()
+            points[self._unordered] = noise.uniform(points[self._unordered].view(np.uint64), 0)
         seeds = Array((Axis.GROUP,), np.zeros(points.shape[1], np.uint64))
         return {**self.env, Axis.SEED: seeds, Axis.POINTS: Array((Axis.ITEM, Axis.GROUP), points)}
 

@@ -144,6 +144,9 @@ class Ladder:
         mass, size, bulk = (
             a[i * self._cells :][: self._cells, None] for a, i in ((sizes, 0), (sizes, 1), (self._bulk, 1))
         )
+        # Plain draws may never open a side's gates, so its first rung stands for its bulk.
+        first = self._means[self._cells : 2 * self._cells, :, 0] * self._open.T * _CHANCES[_FIRST:].sum()
+        bulk = np.maximum(bulk, first * (self._open.T < 1))
         # The far flank of a bounded utility grows as a heavy tail does, but is all but 0 in size and in plain draws.
         carried = (edge > 0.01) & ((edge * size > 1e-4 * mass) | (bulk > 0.01 * size))
         endless = (edge > 1e-5) & (edge > 0.15 * near) & (near > edge / 2) & (bulk > 0.01 * size)

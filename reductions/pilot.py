@@ -167,7 +167,7 @@ class _Pilot:
 
     def _may_be_gated(self) -> bool:
         """Whether a search for gates could help and can be afforded. Evidence mixes the coordinates that it steers."""
-        return self.width > 3 and not self.integrand.blocks and 128 * self.width * self.integrand.cost < self.most
+        return self.width > 1 and not self.integrand.blocks and 128 * self.width * self.integrand.cost < self.most
 
     def _relative(self, sizes: np.ndarray) -> np.ndarray:
         """Sizes (signal, point) over the mean size of each signal."""

@@ -147,9 +147,11 @@ def _plan(problem: Problem, env: Env, draw_all: bool) -> Plan:
     scopes = [dims_of(utility.parents) for utility in problem.utilities]
     cost += sum(utility.cost * cells(dims) for utility, dims in zip(problem.utilities, scopes))
 
+    each_draw = noise if Axis.PROPOSAL in env else axes.get(Axis.DRAW, ())  # the axes of the weights in every sum
+
     def bearing_on(dims: Dims) -> tuple[int, ...]:
         """A summed node that nothing reads adds up to 1, so its potential is left out."""
-        needed, found = set(dims), []
+        needed, found = {*dims, *each_draw}, []
         for i in reversed(factors):
             node = problem.potentials[i].node
             if node in needed or node in fixed or node in drawn:
@@ -163,7 +165,6 @@ def _plan(problem: Problem, env: Env, draw_all: bool) -> Plan:
     terms = tuple((tuple(members), bearing_on(scopes[host])) for host, members in hosts.items())
     mass = bearing_on(())
     for dims, used in [((), mass), *zip((scopes[host] for host in hosts), (used for _, used in terms))]:
-        each_draw = noise if Axis.PROPOSAL in env else axes.get(Axis.DRAW, ())
         steps = order([dims, each_draw, *(factors[i] for i in used)], keep, sizes)
         cost += steps.cost
         arrays.append(steps.widest)

@@ -40,7 +40,7 @@ def search(reduction: Reduction, env: Env, rows: int) -> np.ndarray:
     points = space.anywhere(partial(noise.uniform, chain_seeds(reduction, env, (_PILOTED, rows), salt=4)))
     if isinstance(space, Line):
         points = np.broadcast_to(np.linspace(0, 1, _PILOTED)[:, None], points.shape)
-    for _ in range(_MOST_RUNS):
+    for _ in range(_MOST_RUNS if reduction.tabulated or rows <= _PILOTED else 2):
         used = tuned(points)
         found = _search(reduction.with_effort(used), {**env, **used.env}, rows)
         needed, proposal = (unboxed(each.env, Axis.PROPOSAL) for each in (tuned(found[:, None]), used))

@@ -239,3 +239,18 @@ def test_evidence_that_she_does_not_observe_is_refused_where_it_would_change_her
         solution.decide("treat", test=1)
     with pytest.raises(baid.ModelError, match="does not observe 'test'"):
         clinic(baid.Interval(0, 1), lambda treat, ill: -((treat - ill) ** 2)).decide("treat", test=1)
+
+
+def test_a_reading_of_his_type_is_refused_where_too_few_sampled_types_fit_it():
+    game = baid.Diagram()
+    game.attacker.uncertain("zeal", stats.norm())
+    game.chance("y", lambda zeal: stats.norm(zeal, 0.01))
+    game.attacker.decision("attack", [0, 1])
+    game.attacker.utility(lambda attack, zeal: attack * zeal)
+    game.defender.decision("act", [0, 1], observes=["y"])
+    game.defender.utility(lambda act, attack: -act - 10 * attack * (1 - act))
+    solution = game.solve(4096, rng=0)
+    forecast = solution.forecast("attack", y=-0.01)
+    near(baid.Estimate(forecast[1], forecast.stderr[1]), stats.norm.sf(1), 0.05)
+    with pytest.raises(baid.ModelError, match="hardly any of the 4,096 sampled types"):
+        solution.decide("act", y=2.99)

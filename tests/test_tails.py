@@ -251,3 +251,22 @@ def test_constant_risk_aversion_to_a_wide_lognormal_loss_is_refused(aversion):
     game = waiting(baid.ConstantRiskAversion(aversion).of(lambda loss: -loss), loss=baid.between(10, 1e5))
     with pytest.raises(baid.ModelError, match=r"no expectation that settles.*'loss'|gave -inf when loss="):
         game.solve(rng=0)
+
+
+@pytest.mark.parametrize("method", ["auto", "aps"])
+def test_a_rare_loss_that_depends_on_his_type(method):
+    game = baid.Diagram()
+    game.attacker.uncertain("skill", stats.uniform(0, 2))
+    game.chance("luck", stats.norm())
+    game.defender.decision("wait", [0])
+    game.defender.utility(lambda skill, luck: -1.0 * (skill + luck > 7))
+    truth = integrate.quad(lambda skill: special.ndtr(skill - 7) / 2, 0, 2, epsabs=0)[0]
+    near(game.solve(1024, rng=0, method=method).expected_utility, -truth, 0.1)
+
+
+@pytest.mark.parametrize("rate", [1e-2, 1e-6])
+@pytest.mark.parametrize("shape", [1.1, 2])
+def test_an_infinite_mean_behind_a_rare_count_is_refused(rate, shape):
+    game = waiting(lambda count, size: -count * size, count=stats.poisson(rate), size=stats.genpareto(shape))
+    with pytest.raises(baid.ModelError, match=r"no expectation that settles.*'size'"):
+        game.solve(rng=0)

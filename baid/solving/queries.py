@@ -1,12 +1,13 @@
 """Probabilities and expected utilities when she follows her policy."""
 
 import copy
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from baid.model.errors import ModelError, check_node, situation
+from baid.model.errors import ModelError, check_node, listed, situation
 from baid.model.nodes import DEFENDER, Uncertain, Utility
 from baid.model.structure import upstream
 from baid.solving.crowd import Crowd
@@ -19,9 +20,11 @@ from reductions.arrays import Array, Axis, Dim, Dims, Env, Span, apply
 from reductions.estimates import GROUPS, Estimates, estimates
 from reductions.evaluation import Sums
 from reductions.pilot import tune
-from reductions.planning import Problem
+from reductions.planning import WIDE, Problem
 from reductions.policy import Policy
 from reductions.potentials import Factor, Potential, scope
+
+_FEWEST_GROUPS = 6  # of the 16 groups of types, that must count for their spread to be an error
 
 
 def not_finite(name: str) -> ModelError:
@@ -108,6 +111,7 @@ class Query:
         problem, outcome = self.problem(keep, valued, forced), self.outcome
         found = self.measure(problem, at)
         if outcome.showing(self.quantities).sampled:
+            self._check_types_fit(problem, found.sums.mass)
             moves: dict[Dim, Potential] = {
                 name: stray_moves(self.game.uniform[name]) for name in outcome.crowd.his if name not in self.env
             }
@@ -115,6 +119,21 @@ class Query:
             mixed = (with_strays(ours, theirs, outcome.types.count) for ours, theirs in zip(found.sums, stray))
             found = found._replace(sums=Sums(*mixed))
         return problem, found
+
+    def _check_types_fit(self, problem: Problem, mass: Array) -> None:
+        """Refuse a reading of his type that is so sharp or surprising that it fits only a few of the sampled ones."""
+        typed: set[Dim] = {Axis.TYPE}
+        for potential in problem.potentials:
+            if not typed.isdisjoint(potential.parents):
+                typed.add(potential.node)
+        sharp = [name for name in self.given if name in typed and problem.sizes.get(name, math.inf) > WIDE]
+        sharp = [name for name in sharp if name not in self.game.structure.decisions]
+        groups = mass.reduce(np.sum, *{*mass.dims} - {Axis.REPLICATE}).data.ravel()[1 : 1 + GROUPS]
+        if sharp and groups.any() and ((groups / groups.sum()) ** 2).sum() > 1 / _FEWEST_GROUPS:
+            raise ModelError(
+                f"The posterior given {listed(sharp)} cannot be found: hardly any of the "
+                f"{self.outcome.types.count:,} sampled types fits what was observed. Solve with more types."
+            )
 
     def chances(self, nodes: Dims, forced: Mapping[Dim, Potential] | None = None) -> Estimates:
         """The joint probabilities of finite nodes."""

@@ -24,7 +24,8 @@ _KEPT = 2**16  # cells
 
 
 def _cost(rule: Compiled) -> float:
-    return rule.caller.cost or rule.cost
+    """A simulator that is called for each cell also takes its random numbers one at a time."""
+    return rule.caller.cost + 100 * rule.streams if rule.caller.cost else rule.cost
 
 
 class Payoff(Factor):

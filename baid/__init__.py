@@ -9,7 +9,7 @@ from baid.model.errors import LimitError, ModelError
 from baid.model.options import Budget, Interval, Subset
 from baid.model.priors import between, from_quantiles
 from baid.model.rules import Rule
-from baid.solving.answers import Estimate
+from baid.queries.answers import Estimate
 
 __all__ = [
     "Anticipation",

@@ -14,16 +14,20 @@ from typing import Any, TypeVar, cast
 
 import networkx as nx
 
-from baid.analysis import information, ladder, money, replacing, risk, scoring, sweeping, varying
-from baid.analysis.again import Study
+from baid.analysis import information, level_sweep, money, replacing, risk, scoring, sweeping, varying
 from baid.analysis.money import ConstantRiskAversion
 from baid.analysis.readings import Asking, Gain
+from baid.analysis.resolve import Study
 from baid.analysis.scoring import Score
 from baid.model.building import Builder
 from baid.model.errors import ModelError, UnsettledError
 from baid.model.rules import Rule, as_rule, is_function
 from baid.model.snapshots import Snapshot
 from baid.model.structure import Structure
+from baid.queries import answers, aps_chains, policies, simulation
+from baid.queries.answers import Estimate
+from baid.queries.notes import notes
+from baid.running.settings import Settings
 from baid.show import data, drawing, profiles, report, saving, solved, text
 from baid.show.attacker import AttackerView
 from baid.show.opponents import CommonKnowledge, Levels
@@ -32,10 +36,6 @@ from baid.show.profiles import Amounts, Chains, Forecast, RiskProfile, Trace
 from baid.show.saving import SavedSolution
 from baid.show.schedule import Schedule
 from baid.show.variations import Scenarios, Sweep, Tornado
-from baid.solving import answers, diagnostics, plays, policies
-from baid.solving.answers import Estimate
-from baid.solving.notes import notes
-from baid.solving.settings import Settings
 
 Path = str | PathLike[str]
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -242,7 +242,7 @@ class Diagram(Builder):
         ['long haul', 'regional', 'regional']
         """
         solve = Settings(**settings).seeded().solve
-        return Levels(ladder.climb(self._structure(Snapshot().hold), most, decision, given or {}, solve))
+        return Levels(level_sweep.climb(self._structure(Snapshot().hold), most, decision, given or {}, solve))
 
     def replace(self, /, **rules: Any) -> Diagram:
         """Copy the diagram, with new rules for some nodes.
@@ -681,7 +681,7 @@ class Solution:
         """
         if not isinstance(n, Integral) or n < 1:
             raise ValueError(f"n must be a whole number from 1 up, not {n!r}.")
-        return plays.sample(self._outcome, int(n), given)
+        return simulation.sample(self._outcome, int(n), given)
 
     @_worked
     def policy(self, decision: str) -> PolicyTable | PolicyFunction:
@@ -740,7 +740,7 @@ class Solution:
         >>> game.solve(method="aps", rng=0).chains("guard").options
         ('domestic', 'regional', 'long haul')
         """
-        return Chains(**vars(diagnostics.chains(self._outcome, decision, given)))
+        return Chains(**vars(aps_chains.chains(self._outcome, decision, given)))
 
     @_worked
     def trace(self, decision: str, steps: int = 500, power: int = 1, /, **given: Any) -> Trace:

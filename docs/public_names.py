@@ -74,6 +74,9 @@ def _handed_out(thing):
             yield from _classes(inspect.get_annotations(base).get(name), base.__module__)
 
 
+ENGINE = "baid.compiling.", "baid.solving.", "baid.queries.", "baid.running."
+
+
 @cache
 def public():
     """Each public class and function, with its full name. The engine's records are described by what holds them."""
@@ -82,7 +85,7 @@ def public():
     def visit(thing):
         found[thing] = EXPORTED.get(thing, f"{thing.__module__}.{thing.__name__}")
         for other in _handed_out(thing):
-            ours = other.__module__.startswith("baid.") and not other.__module__.startswith("baid.solving.")
+            ours = other.__module__.startswith("baid.") and not other.__module__.startswith(ENGINE)
             if ours and other not in found and other not in EXPORTED:
                 visit(other)
 

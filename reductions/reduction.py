@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reductions import room
-from reductions.arrays import Array, Axis, Dim, Dims, Env, layout, unboxed
-from reductions.estimates import POOLED, first_types, sample
-from reductions.evaluation import Sums, evaluate
-from reductions.evidence import MILD
-from reductions.pilot import Tuned, tune
-from reductions.planning import Problem, plan
-from reductions.potentials import Factor, allowed_options, scope
-from reductions.proposal import Proposal
+from reductions.core.arrays import Array, Axis, Dim, Dims, Env, layout, unboxed
+from reductions.core.estimates import POOLED, first_types, sample
+from reductions.core.evaluation import Sums, evaluate
+from reductions.core.evidence import MILD
+from reductions.core.planning import Problem, plan
+from reductions.core.potentials import Factor, allowed_options, scope
+from reductions.importance.proposal import Proposal
+from reductions.pilot.tuning import Tuning, tune
+from reductions.runtime import memory
 from reductions.spaces import Line, Space
 
 _MOST_SEARCHES = 256  # situations for which a search is run ahead of need
@@ -86,7 +86,7 @@ class Reduction:
         """Whether every situation is solved at once."""
         if self.space.listed:
             # The forecast from sampled types has a copy of the table for each replicate.
-            most = min(room.for_table(), room.cells(256)) if self.tolerance else room.for_table()
+            most = min(memory.for_table(), memory.cells(256)) if self.tolerance else memory.for_table()
             return self.situations * (self.space.size or 1) <= most
         return self.situations <= _MOST_SEARCHES
 
@@ -165,7 +165,7 @@ class Reduction:
         potentials = tuple(p if p.node in self.after else p.trembling() for p in self.problem.potentials)
         return replace(self, problem=replace(self.problem, potentials=potentials))
 
-    def tuned(self, env: Env, draw_all: bool) -> Tuned:
+    def tuned(self, env: Env, draw_all: bool) -> Tuning:
         """The proposal for the situations in `env`."""
         rows = layout(env.values()).get(Axis.ROW, 1)
         free = math.prod(self.problem.sizes[dim] for dim in self.given if dim not in env)
@@ -179,7 +179,7 @@ class Reduction:
             found = found._replace(inefficiency=min(found.inefficiency, _NESTED_EFFORT))
         return found
 
-    def with_effort(self, tuned: Tuned) -> "Reduction":
+    def with_effort(self, tuned: Tuning) -> "Reduction":
         """The same reduction, with as many draws as a proposal needs."""
         return replace(self, effort=tuned.effort) if tuned.effort > 1 else self
 

@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from reductions import noise, room
-from reductions.arrays import ZERO, Array, Axis, Dim, Env, apply, concatenate, unflatten
-from reductions.choosing import NO, best_of, in_blocks, rows_of, values_of
-from reductions.estimates import GROUPS, pool, residuals, sample, shaken
-from reductions.evaluation import added
-from reductions.potentials import Factor, Potential, Uniform, normalised, scope
+from reductions.core.arrays import ZERO, Array, Axis, Dim, Env, apply, concatenate, unflatten
+from reductions.core.estimates import GROUPS, pool, residuals, sample, shaken
+from reductions.core.evaluation import added
+from reductions.core.potentials import Factor, Potential, Uniform, normalised, scope
+from reductions.methods.choice import NO, best_of, in_blocks, rows_of, values_of
 from reductions.reduction import Reduction
+from reductions.runtime import memory, prng
 
 _MOST_OUTCOMES = 2**12  # past which those of a prospect are drawn, not listed
 _BLUR = 1e6  # how much weighting a probability near 1 can magnify its rounding error
@@ -82,7 +82,7 @@ class Reckoned(Potential):
         flat, sizes = rows_of(reduction, env, values_of(reduction, env, bound))
         free = math.prod(reduction.problem.sizes[dim] for dim in (*reduction.given, self.node) if dim not in flat)
         count = math.prod(sizes.values())
-        block = max(1, room.for_slice() // (free * self.outcomes))
+        block = max(1, memory.for_slice() // (free * self.outcomes))
         results, lengths = in_blocks(self._rows, flat, count, block, self.cost * free * count)
         table, surprised = (unflatten(concatenate(parts, Axis.ROW, lengths), sizes) for parts in zip(*results))
         return table, surprised
@@ -149,7 +149,7 @@ class Prospective(Reckoned):
         along: Mapping[Dim, int] | None = self._listed
         if along is None:
             along, tuned = {Axis.GROUP: self.outcomes}, reduction.tuned(env, draw_all=True)
-            seeds = Array((Axis.GROUP,), noise.mix(np.array(reduction.seed), np.arange(self.outcomes)))
+            seeds = Array((Axis.GROUP,), prng.mix(np.array(reduction.seed), np.arange(self.outcomes)))
             sums = reduction.sums({**env, **tuned.env, Axis.SEED: seeds}, draw_all=True)
         else:
             listing = replace(reduction.problem, keep=(*reduction.problem.keep, *along))

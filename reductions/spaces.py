@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from reductions.arrays import Array, Axis, Dims
+from reductions.core.arrays import Array, Axis, Dims
 
 MOST_LISTED = 1024  # a policy over more options holds its choice, not a probability for each
 _MOST_CELLS = 2**21

@@ -12,7 +12,7 @@ from brute_force import HE, SHE, Faulty, Game, Level, Move, Open, Oracle, Schedu
 from random_games import build, features_of, random_game
 
 import baid
-from reductions import past
+from reductions.elimination import forward
 
 SEEDS = range(200)
 MODES = {"default": {}, "redraw": {"redraw": True}, "worst": {"ties": "worst"}}
@@ -246,6 +246,6 @@ def test_oracle_wants_a_belief_in_beer_and_quiche():
 
 @pytest.mark.parametrize("seed", range(80))
 def test_with_every_past_summarised(seed, monkeypatch):
-    monkeypatch.setattr(past, "_LONG", 1)
+    monkeypatch.setattr(forward, "_LONG", 1)
     if (case := case_of(seed, "default")).value is not None:
         compare(build(game_of(seed)).solve(rng=0), case)

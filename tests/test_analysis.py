@@ -12,9 +12,9 @@ from baid.examples import airport, auction, campaign, effort, marshals, spam, wi
 from scipy import integrate, stats
 
 import baid
-from baid.solving.mind import Mind
-from baid.solving.solver import Solver
-from reductions import room
+from baid.solving.a_reduction import AReductions
+from baid.solving.induction import Solver
+from reductions.runtime import memory
 
 
 def near(estimate, truth, bias=0.0):
@@ -64,13 +64,13 @@ def private():
 @pytest.fixture
 def minds(monkeypatch):
     """The number of types for which his problem has been solved."""
-    counts, start = [], Mind.__init__
+    counts, start = [], AReductions.__init__
 
     def counted(self, solver, steps, beliefs, types):
         start(self, solver, steps, beliefs, types)
         counts.append(types.count * (type(solver).__name__ == "Solver"))
 
-    monkeypatch.setattr(Mind, "__init__", counted)
+    monkeypatch.setattr(AReductions, "__init__", counted)
     return counts
 
 
@@ -120,12 +120,12 @@ def test_his_belief_is_the_mean_of_his_dirichlet():
 
 
 def test_his_beliefs_are_found_with_the_settings_of_the_solution(monkeypatch):
-    found, seen, start = airport.game.solve(64, rng=1, memory=1e9), set(), Mind.__init__
+    found, seen, start = airport.game.solve(64, rng=1, memory=1e9), set(), AReductions.__init__
     with found._settings.working():
-        allowed = room.for_store()
-    monkeypatch.setattr(Mind, "__init__", lambda *given: seen.add(room.for_store()) or start(*given))
+        allowed = memory.for_store()
+    monkeypatch.setattr(AReductions, "__init__", lambda *given: seen.add(memory.for_store()) or start(*given))
     found.attacker.beliefs("reinforce")
-    assert seen == {allowed} != {room.for_store()}
+    assert seen == {allowed} != {memory.for_store()}
 
 
 def test_a_policy_over_a_long_memory_can_be_known():

@@ -8,8 +8,8 @@ from baid.examples import airport, marshals
 from scipy import optimize, special, stats
 
 import baid
-from baid.solving import defence
-from reductions import programme
+from baid.solving import d_reduction
+from reductions.optimise import dobss
 
 
 def bayesian(hers, his, shares=(1,), allowed=None):
@@ -103,7 +103,7 @@ def test_listed_types_are_solved_to_optimality(seed, ties):
 
 
 def test_without_a_proof_a_search_takes_over_and_says_so(monkeypatch):
-    monkeypatch.setattr(programme.Programme, "proved", lambda self: None)
+    monkeypatch.setattr(dobss.Programme, "proved", lambda self: None)
     hers, his = np.random.default_rng(1).normal(size=(2, 3, 4, 3))
     solution = bayesian(hers, his, [0.2, 0.3, 0.5]).solve(commit="guard", rng=0)
     assert solution.expected_utility.value == pytest.approx(by_programmes(hers, his, [0.2, 0.3, 0.5]), abs=1e-6)
@@ -193,7 +193,7 @@ def test_a_decision_that_cannot_be_mixed():
 
 
 def test_a_mix_is_not_dropped_from_a_policy_over_histories(monkeypatch):
-    monkeypatch.setattr(defence, "_room", lambda world: 1)
+    monkeypatch.setattr(d_reduction, "_most_cells", lambda world: 1)
     game = baid.Diagram()
     D, A = game.defender, game.attacker
     D.decision("guard", [0, 1])

@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 from test_rules import assert_chance, assert_near, mean, new
 
-from baid.solving.quantiles import summed
+from baid.compiling.quantiles import summed
 
 HALVES = stats.rv_discrete(values=([-0.5, 0.7, 10], [0.2, 0.5, 0.3]))
 TRIALS = [0.1, 0.5, 0.9]

@@ -8,11 +8,11 @@ import pytest
 from scipy import stats
 
 import baid
-from baid.solving.solver import Solver
-from reductions import past, view
-from reductions.arrays import ZERO, Axis
-from reductions.network import Network
-from reductions.potentials import Values, shape
+from baid.solving.induction import Solver
+from reductions.core.arrays import ZERO, Axis
+from reductions.core.potentials import Values, shape
+from reductions.elimination import backward, forward
+from reductions.elimination.bayes_ball import Network
 from reductions.spaces import Bundles, Shares
 
 
@@ -27,7 +27,7 @@ def grid_folds(side, types=1, **settings):
         return Values(ZERO, parents=problem.keep)
 
     utility = Values(ZERO, parents=(potentials[-1].node,))
-    view.View(sizes, potentials, [utility], (Axis.TYPE,), {}, fold, **settings).advance(0)
+    backward.View(sizes, potentials, [utility], (Axis.TYPE,), {}, fold, **settings).advance(0)
     return kept
 
 
@@ -44,7 +44,7 @@ def test_wide_folds_stop_early_if_they_are_not(side):
 @pytest.fixture
 def small_budget(monkeypatch):
     for name, cells in ("_WIDE", 8), ("_NOTICEABLE", 32), ("_MOST_WIDE", 64):
-        monkeypatch.setattr(view, name, cells)
+        monkeypatch.setattr(backward, name, cells)
 
 
 def test_the_budget_for_folds_ignores_the_number_of_types(small_budget):
@@ -75,7 +75,7 @@ def test_continuous_nodes_are_grouped_in_linear_work(star, monkeypatch):
     for count in 50, 200:
         potentials = [shape(i, (0 if star else i - 1,) * (i > 0), listed=False) for i in range(count)]
         utilities = [Values(ZERO, parents=(i,)) for i in range(count)]
-        view.View({}, potentials, utilities, (), {}, None).advance(0)
+        backward.View({}, potentials, utilities, (), {}, None).advance(0)
     assert 0 < work[200] < 5 * work[50]
 
 
@@ -95,14 +95,14 @@ def hidden_wear(rounds, lag=0):
 
 
 def test_a_late_decision_looks_back_no_further_than_an_early_one(monkeypatch):
-    plain, longest = view.View._problem, Counter()
+    plain, longest = backward.View._problem, Counter()
 
     def counted(self, nodes, *rest):
         if self.past:
             longest[rounds] = max(longest[rounds], len(nodes))
         return plain(self, nodes, *rest)
 
-    monkeypatch.setattr(view.View, "_problem", counted)
+    monkeypatch.setattr(backward.View, "_problem", counted)
     for rounds in 25, 75:
         hidden_wear(rounds).solve()
     assert 0 < longest[75] < 1.5 * longest[25]
@@ -120,7 +120,7 @@ def test_the_horizon_changes_no_observation_and_no_value(lag, monkeypatch):
     monkeypatch.setattr(Solver, "reduction", noted)
     value, short = hidden_wear(30, lag).solve().expected_utility.value, met.copy()
     met.clear()
-    monkeypatch.setattr(past.Past, "horizon", lambda self, nodes: None)
+    monkeypatch.setattr(forward.Past, "horizon", lambda self, nodes: None)
     assert hidden_wear(30, lag).solve().expected_utility.value == pytest.approx(value, rel=1e-12)
     assert met == short
 

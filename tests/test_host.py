@@ -23,7 +23,7 @@ from scipy import optimize, stats
 from threadpoolctl import threadpool_info
 
 import baid
-from reductions import workers
+from reductions.runtime import parallel
 
 HOME = os.getpid()
 TYPES = 2**15 + 5  # which make several batches
@@ -112,7 +112,7 @@ def cut_short():
         if number == 0:
             return first()
         while True:
-            list(workers.share(time.sleep, [0.01], 0))
+            list(parallel.share(time.sleep, [0.01], 0))
 
     before = host()
     for local in False, True:
@@ -121,8 +121,8 @@ def cut_short():
             (lambda: time.sleep(0.05) or os.kill(HOME, signal.SIGINT) or piece(1, None), KeyboardInterrupt),
             (lambda: None, TypeError),
         ):
-            with pytest.raises(error), workers.working(2, None, 2**30, False):
-                results = workers.share(partial(piece, first=first), range(4), 1e12, local=local)
+            with pytest.raises(error), parallel.working(2, None, 2**30, False):
+                results = parallel.share(partial(piece, first=first), range(4), 1e12, local=local)
                 sum(results)
             assert not changes(before), changes(before)
 
@@ -193,7 +193,7 @@ def highs():
 SCENES = [blas_threads, cut_short, open_file, handlers, conversation, overlapping, questions, highs]
 
 if __name__ == "__main__":
-    workers.WORTH_FORKING = workers.WORTH_SENDING = workers._BAR_AFTER = 0
+    parallel.WORTH_FORKING = parallel.WORTH_SENDING = parallel._BAR_AFTER = 0
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it for a job in the background
     for name in sys.argv[1:]:
         globals()[name]()

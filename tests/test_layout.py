@@ -17,9 +17,23 @@ LAYERS = [
     "baid.formats",
     "baid.show",
     "baid.analysis",
+    "baid.running",
+    "baid.queries",
     "baid.solving",
+    "baid.compiling",
     "baid.model",
-    "reductions",
+    "reductions.__init__",
+    "reductions.elimination",
+    "reductions.policies",
+    "reductions.responses",
+    "reductions.optimise",
+    "reductions.methods",
+    "reductions.reduction",
+    "reductions.spaces",
+    "reductions.pilot",
+    "reductions.core",
+    "reductions.importance",
+    "reductions.runtime",
 ]
 
 
@@ -50,7 +64,7 @@ def upward(module, source):
 def test_imports_point_down():
     files = [*ROOT.glob("baid/**/*.py"), *ROOT.glob("reductions/**/*.py")]
     sources = {".".join(file.relative_to(ROOT).with_suffix("").parts): file.read_text("utf-8") for file in files}
-    assert {"baid.api", "reductions.arrays"} <= set(sources)
+    assert {"baid.api", "reductions.core.arrays"} <= set(sources)
     assert [module for module in sources if depth(module) is None] == [], "these are in no layer"
     assert [(module, name) for module, source in sources.items() for name in upward(module, source)] == []
 
@@ -58,9 +72,9 @@ def test_imports_point_down():
 @pytest.mark.parametrize(
     ("module", "source"),
     [
-        ("reductions.arrays", "from baid.model.errors import ModelError"),
+        ("reductions.core.arrays", "from baid.model.errors import ModelError"),
         ("baid.model.nodes", "def later():\n    from baid import solving"),
-        ("baid.solving.run", "from baid import Diagram"),
+        ("baid.running.solve", "from baid import Diagram"),
         ("baid.show.text", "import baid"),
     ],
 )

@@ -6,8 +6,9 @@ from baid.examples.campaign import campaign
 from scipy import stats
 
 import baid
-from baid.solving import defence
-from reductions import evaluation, past
+from baid.solving import d_reduction
+from reductions.core import evaluation
+from reductions.elimination import forward
 
 
 def test_fifty_weeks():
@@ -62,11 +63,11 @@ def test_a_summary_of_the_past_gives_what_the_whole_past_gives(game, monkeypatch
         chances = [*solution.expected_utility, *solution.forecast(hers[-1]).stderr.values()]
         return [(row.situation, row.option, row.reachable) for row in rows], solution.notes, chances
 
-    made, plain = [], past.Past.conditional
-    monkeypatch.setattr(past.Past, "conditional", lambda *arguments: made.append(arguments) or plain(*arguments))
+    made, plain = [], forward.Past.conditional
+    monkeypatch.setattr(forward.Past, "conditional", lambda *arguments: made.append(arguments) or plain(*arguments))
     *short, numbers = answers()
     assert made
-    monkeypatch.setattr(past, "_LONG", 10**6)
+    monkeypatch.setattr(forward, "_LONG", 10**6)
     *whole, others = answers()
     assert short == whole
     assert numbers == pytest.approx(others)
@@ -110,7 +111,7 @@ def test_too_many_rounds_after_a_continuous_choice_are_refused():
 
 def test_histories_give_what_tables_give(monkeypatch):
     tables = campaign(4).solve(types=512, rng=0)
-    monkeypatch.setattr(defence, "_room", lambda world: 1)
+    monkeypatch.setattr(d_reduction, "_most_cells", lambda world: 1)
     histories = campaign(4).solve(types=512, rng=0)
     assert len(histories.policy("repair3")) < len(tables.policy("repair3"))
     assert histories.expected_utility == pytest.approx(tables.expected_utility)
@@ -136,7 +137,7 @@ def test_too_long_a_memory_is_refused(weeks):
 @pytest.mark.parametrize("rounds", [3, 7])
 def test_a_hidden_state_against_a_tree_of_beliefs(rounds, monkeypatch):
     """Nothing that she has seen matters but through her belief."""
-    monkeypatch.setattr(defence, "_room", lambda world: 1)
+    monkeypatch.setattr(d_reduction, "_most_cells", lambda world: 1)
     moves, costs = np.array([[[0.7, 0.3], [0.9, 0.1]], [[0, 1], [0.8, 0.2]]]), np.array([[0, -1.2], [-3, -3.5]])
     readings = np.array([[0.85, 0.15], [0.25, 0.75]])
 

@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from baid.solving.laws import law_of
-from baid.solving.quantiles import tabulated
-from reductions.arrays import Array
-from reductions.choosing import best_of
-from reductions.contraction import contract
+from baid.compiling.distributions import law_of
+from baid.compiling.quantiles import tabulated
+from reductions.core.arrays import Array
+from reductions.core.contraction import contract
+from reductions.methods.choice import best_of
 from reductions.spaces import Bundles, Shares
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)

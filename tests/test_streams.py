@@ -10,8 +10,8 @@ import pytest
 from scipy import special, stats
 from test_rules import assert_chance, new
 
-from baid.solving.game import Game
-from baid.solving.streams import Stream, Streams
+from baid.compiling.game import Game
+from baid.compiling.simulators import Stream, Streams
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # as they are wherever a rule is called
 

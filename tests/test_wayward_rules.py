@@ -10,12 +10,12 @@ from scipy import stats
 from test_rules import assert_chance, assert_near, mean, new, tempted
 
 import baid
-from baid.solving import factors
-from baid.solving.calls import Caller
-from baid.solving.domains import NUMBER, Domain
-from baid.solving.grids import Column
-from baid.solving.reach import reach
-from reductions.arrays import Array, Span
+from baid.compiling import potentials
+from baid.compiling.domains import NUMBER, Domain
+from baid.compiling.grids import Column
+from baid.compiling.reach import reach
+from baid.compiling.vectorise import Caller
+from reductions.core.arrays import Array, Span
 
 
 @pytest.mark.parametrize(
@@ -242,7 +242,7 @@ def test_a_faint_heavy_tail_in_a_long_chain_is_found():
 
 
 def test_the_search_for_heavy_tails_draws_each_node_a_few_times(monkeypatch):
-    draws, draw = [], factors.Called.draw
-    monkeypatch.setattr(factors.Called, "draw", lambda self, *rest: draws.append(self.node) or draw(self, *rest))
+    draws, draw = [], potentials.Called.draw
+    monkeypatch.setattr(potentials.Called, "draw", lambda self, *rest: draws.append(self.node) or draw(self, *rest))
     walk(100).solve(rng=0)
     assert draws.count("x99") < 20

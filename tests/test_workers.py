@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import baid
-from reductions import forks, workers
+from reductions.runtime import forks, parallel
 
 
 def bits(solution, decision):
@@ -38,7 +38,7 @@ def bits(solution, decision):
     ],
 )
 def test_workers_do_not_change_a_bit(example, decision, options, monkeypatch):
-    monkeypatch.setattr(workers, "_YOUNG", 0)
+    monkeypatch.setattr(parallel, "_YOUNG", 0)
     one, two = (bits(example.game.solve(rng=5, n_jobs=n_jobs, **options), decision) for n_jobs in (1, 2))
     assert one == two
 
@@ -64,7 +64,7 @@ def test_processes_do_not_change_a_bit():
 @settings(derandomize=True)
 @given(st.integers(1, 500), st.integers(1, 500))
 def test_cuts_cover_everything_once(count, most):
-    pieces = [range(count)[cut] for cut in workers.cuts(count, most)]
+    pieces = [range(count)[cut] for cut in parallel.cuts(count, most)]
     assert [number for piece in pieces for number in piece] == list(range(count))
     assert all(0 < len(piece) <= most for piece in pieces)
 
@@ -101,7 +101,7 @@ def test_forks(tmp_path):
 
 def forked(folder):
     home, marks = os.getpid(), Path(folder)
-    workers.WORTH_FORKING = workers.WORTH_SENDING = 0
+    parallel.WORTH_FORKING = parallel.WORTH_SENDING = 0
 
     def marked(name, elsewhere=lambda: None, plain=False):
         def rule(timing, value):

@@ -8,15 +8,15 @@ import numpy as np
 from baid.analysis import distilling
 from baid.analysis.changed import Played
 from baid.analysis.lookups import Distilled, Lookup, Observed
+from baid.compiling.domains import Domain
 from baid.model.errors import LimitError
 from baid.model.nodes import DEFENDER, Decision, Node
 from baid.model.rules import Rule
 from baid.model.structure import Structure
-from baid.solving.domains import Domain
-from baid.solving.outcome import Outcome
-from reductions.arrays import Array, Axis, Env, Span, flatten, unflatten
-from reductions.policy import Policy
-from reductions.potentials import Potential, Table, Uniform, same
+from baid.solving.result import Outcome
+from reductions.core.arrays import Array, Axis, Env, Span, flatten, unflatten
+from reductions.core.potentials import Potential, Table, Uniform, same
+from reductions.policies import Policy
 
 _MOST_CELLS = 2**25  # in the table that takes her memory from one decision to the next
 

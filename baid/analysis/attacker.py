@@ -7,45 +7,47 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from baid.analysis.again import Study
 from baid.analysis.readings import Asking
+from baid.analysis.resolve import Study
 from baid.model.errors import ModelError, check_asked, listed, situation
 from baid.model.nodes import DEFENDER
 from baid.model.options import Interval
-from baid.solving import answers
-from baid.solving.answers import Estimate
-from baid.solving.crowd import Crowd
-from baid.solving.measuring import Measured, measure
-from baid.solving.queries import Forced, Query
-from baid.solving.solver import World
-from reductions.arrays import Array, Axis, Dim, Env, apply, concatenate
-from reductions.estimates import GROUPS, estimates
-from reductions.evaluation import Sums
-from reductions.potentials import Potential, Trembling
+from baid.queries import answers
+from baid.queries.answers import Estimate
+from baid.queries.measuring import Measurement, measure
+from baid.queries.query import Forced, Query
+from baid.solving.induction import World
+from baid.solving.population import Population
+from reductions.core.arrays import Array, Axis, Dim, Env, apply, concatenate
+from reductions.core.estimates import GROUPS, estimates
+from reductions.core.evaluation import Sums
+from reductions.core.potentials import Potential, Trembling
 
 _WORK = 2e9  # multiplications, past which only the first sampled types are shown
 _FEWEST, _MOST = 2**8, 2**16  # types
 _GRID = 11
 
 
-def shown_crowd(study: Study) -> Crowd:
+def shown_population(study: Study) -> Population:
     outcome = study.outcome
     count = 2 ** int(math.log2(np.clip(_WORK / max(outcome.outline.batching.cost, 1), _FEWEST, _MOST)))
     if outcome.types.weights is not None or (count >= outcome.types.count):
         return outcome.unmerged
-    return study.crowd(outcome.types.some(0, count), live=True)
+    return study.population(outcome.types.some(0, count), individual=True)
 
 
-def her_view(study: Study, crowd: Crowd, given: Mapping[str, Any]) -> Asking:
+def her_view(study: Study, population: Population, given: Mapping[str, Any]) -> Asking:
     query = Asking(study.outcome, given)
-    query.among(crowd)
+    query.among(population)
     return query
 
 
-def expected_by(study: Study, agent: str, name: str, crowd: Crowd) -> list[Potential]:
+def expected_by(study: Study, agent: str, name: str, population: Population) -> list[Potential]:
     """What an attacker takes another agent's policy to be. It is empty if none was found for him to foresee."""
-    foreseen, belief = study.outcome.foreseen.get(name, []), crowd.beliefs[agent].get(name)
-    return belief.potentials(crowd.types, foreseen) if belief and (foreseen or not belief.anticipates) else foreseen
+    foreseen, belief = study.outcome.foreseen.get(name, []), population.beliefs[agent].get(name)
+    return (
+        belief.potentials(population.types, foreseen) if belief and (foreseen or not belief.anticipates) else foreseen
+    )
 
 
 def complete(study: Study, name: str, seen: Iterable[Dim], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -69,8 +71,8 @@ class Prospects(Mapping[Any, Estimate]):
     def __init__(self, study: Study, name: str, points: Iterable[Any] | None, given: Mapping[str, Any]) -> None:
         check_asked(name, study.structure.his_moves, "his", given)
         Query(study.outcome, given)
-        crowd, domain = shown_crowd(study), study.game.domains[name]
-        self.decision, self.given = name, complete(study, name, crowd.strategies[name].parents, given)
+        population, domain = shown_population(study), study.game.domains[name]
+        self.decision, self.given = name, complete(study, name, population.strategies[name].parents, given)
         if points is None and not domain.space.listed:
             if not isinstance(domain.options, Interval):
                 raise ModelError(f"{name!r} has no short list of options. Give the points: options({name!r}, [...]).")
@@ -79,14 +81,14 @@ class Prospects(Mapping[Any, Estimate]):
         if not encoded:
             raise ModelError(f"Give at least one point of {name!r} to compare.")
         at: Env = {name: concatenate(encoded, Axis.OPTION, [1] * len(encoded))}
-        shape: dict[Dim, int] = {Axis.OPTION: len(encoded), Axis.TYPE: crowd.types.count}
-        query = her_view(study, crowd, self.given)
+        shape: dict[Dim, int] = {Axis.OPTION: len(encoded), Axis.TYPE: population.types.count}
+        query = her_view(study, population, self.given)
         whole = points is None
         problem = query.problem((Axis.TYPE, name) if whole else (Axis.TYPE,), False)
         joint = query.measure(problem, {Axis.REPLICATE: Array((), 0), **(at if whole else {})}).sums.mass
         query.check_possible(joint)
         chances = joint.at(Axis.REPLICATE, 0).filled(shape)
-        measured = _his_sums(study, crowd, query.env, name, at)
+        measured = _his_sums(study, population, query.env, name, at)
         sums = Sums(*(array.at(Axis.REPLICATE, 0) for array in measured.sums))
         kept = np.flatnonzero(chances.any(0))
         possible = sums.mass.filled(shape)[:, kept] > 0
@@ -99,13 +101,13 @@ class Prospects(Mapping[Any, Estimate]):
         options = [domain.decode(value.data) for value in encoded]
         self.choices: np.ndarray = np.fromiter(options, object, len(options))[picks.argmax(0)]
         self.utilities = {o: np.where(p, row, np.nan) for o, row, p in zip(options, values, possible) if p.any()}
-        self._groups = None if crowd.types.weights is not None else kept % GROUPS
+        self._groups = None if population.types.weights is not None else kept % GROUPS
         self._picks = dict(zip(options, picks))
         # Each type has draws of its own, so their errors add in squares. A sample's groups show them already.
         errors = apply(np.maximum, estimates(measured.sums).stderr, measured.floor()).filled(shape)[:, kept]
         self._noise = dict(zip(options, np.sqrt(errors**2 @ self.weights**2).tolist()))
         self.shares = {option: self._share(self._picks[option]) for option in self.utilities}
-        self.quantities = _quantities(study, crowd, query.env, kept)
+        self.quantities = _quantities(study, population, query.env, kept)
 
     def __getitem__(self, option: Any) -> Estimate:
         value, stderr = self.average(self.utilities[option])
@@ -337,15 +339,15 @@ class Prospects(Mapping[Any, Estimate]):
         )
 
 
-def _his_sums(study: Study, crowd: Crowd, env: Env, name: str, at: Env) -> Measured:
+def _his_sums(study: Study, population: Population, env: Env, name: str, at: Env) -> Measurement:
     """His whole utility by option and type, by his own beliefs, on what he knows of `env`."""
     game, structure, outcome = study.game, study.structure, study.outcome
     env = {node: value for node, value in env.items() if node in structure.knows[name]}
     agent = structure.decisions[name].agent
-    found = {p.node: p for p in game.potentials(agent, crowd.types)} | {**crowd.strategies}
+    found = {p.node: p for p in game.potentials(agent, population.types)} | {**population.strategies}
     for move in (move for move, decision in structure.decisions.items() if decision.agent != agent):
         played = [outcome.policies[move].potential] if move in outcome.policies and not outcome.controller else []
-        found |= {p.node: p for p in expected_by(study, agent, move, crowd) or played or [game.uniform[move]]}
+        found |= {p.node: p for p in expected_by(study, agent, move, population) or played or [game.uniform[move]]}
     earlier = set(env).union(*(nx.ancestors(structure.graph, seen) for seen in env))
     for node in earlier & set(found):
         if node in env and node in structure.decisions and (set(found[node].parents) - {Axis.TYPE} <= set(env)):
@@ -353,18 +355,18 @@ def _his_sums(study: Study, crowd: Crowd, env: Env, name: str, at: Env) -> Measu
         elif found[node].listed and node not in structure.moves(agent) and isinstance(node, str):
             found[node] = Trembling(found[node])
     found[name] = Forced(name, game.allowed.get(name))
-    sizes = game.sizes | crowd.types.sizes()
-    world = World(sizes, list(found.values()), game.utilities(agent, crowd.types), (Axis.TYPE,))
+    sizes = game.sizes | population.types.sizes()
+    world = World(sizes, list(found.values()), game.utilities(agent, population.types), (Axis.TYPE,))
     view = outcome.solver.view(world, dict.fromkeys((name, *env), 0))
     view.advance(0)
     return measure(outcome, view.remainder((name, *env)), {**env, **at})
 
 
-def _quantities(study: Study, crowd: Crowd, env: Env, kept: np.ndarray) -> dict[str, np.ndarray]:
+def _quantities(study: Study, population: Population, env: Env, kept: np.ndarray) -> dict[str, np.ndarray]:
     """Those that are one value for each type, once `env` has picked among their draws."""
-    values = {name: crowd.types.value(name).select(env) for name in study.game.quantities}
+    values = {name: population.types.value(name).select(env) for name in study.game.quantities}
     return {
-        name: study.game.domains[name].decode_all(value.filled({Axis.TYPE: crowd.types.count})[kept])
+        name: study.game.domains[name].decode_all(value.filled({Axis.TYPE: population.types.count})[kept])
         for name, value in values.items()
         if set(value.dims) <= {Axis.TYPE}
     }

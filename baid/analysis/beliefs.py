@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from baid.analysis.again import Study
-from baid.analysis.attacker import expected_by, her_view, shown_crowd
+from baid.analysis.attacker import expected_by, her_view, shown_population
 from baid.analysis.readings import Asking
+from baid.analysis.resolve import Study
 from baid.model.errors import ModelError, listed
 from baid.model.nodes import ATTACKER
-from baid.solving import answers, policies
-from baid.solving.answers import Estimate
-from baid.solving.plays import simulate
+from baid.queries import answers, policies
+from baid.queries.answers import Estimate
+from baid.queries.simulation import simulate
 
 _PLAYS, _SITUATIONS = 4096, 6
 
@@ -55,10 +55,10 @@ def beliefs(study: Study, name: str, agent: str = ATTACKER) -> list[Guess]:
     stated = study.structure.believed[agent].get(name)
     events = [study.game.beliefs[leaf] for leaf in stated.leaves if leaf.rule] if stated else []
     typed = bool(stated and stated.quantities) or any(event.typed for event in events)
-    crowd, found = shown_crowd(study) if typed else outcome.crowd, []
-    believed = {p.node: p for p in expected_by(study, agent, name, crowd)}
+    population, found = shown_population(study) if typed else outcome.population, []
+    believed = {p.node: p for p in expected_by(study, agent, name, population)}
     for row in policies.likeliest(outcome, name, _SITUATIONS)[0]:
-        query = her_view(study, crowd, row.situation) if typed else Asking(outcome, row.situation)
+        query = her_view(study, population, row.situation) if typed else Asking(outcome, row.situation)
         query.replaced = believed
         if domain.space.listed:
             forecast = answers.forecast_by(query, name)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from baid.compiling.chances import CompiledChance
+from baid.compiling.game import Game
+from baid.compiling.potentials import Event
+from baid.compiling.types import Sources, Types
 from baid.model.nodes import DEFENDER, Belief, Chance, Decision, Derived, Uncertain, Utility
 from baid.model.structure import Structure
-from baid.solving.chances import CompiledChance
-from baid.solving.factors import Event
-from baid.solving.game import Game
-from baid.solving.types import Sources, Types
-from reductions.arrays import Array, Axis, Env
-from reductions.potentials import Cached, Potential
+from reductions.core.arrays import Array, Axis, Env
+from reductions.core.potentials import Cached, Potential
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,14 +7,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from baid.analysis.growing import MOST_NODES, Grower, distinct
-from baid.analysis.lookups import Distilled, Lookup, Observed, Table, covered
+from baid.analysis.lookups import Distilled, Lookup, LookupTable, Observed, covered
 from baid.analysis.situations import Situations
 from baid.analysis.trees import Bounds, Cut, Scale, Tree, features
 from baid.model.errors import LimitError, ModelError, listed
 from baid.model.options import Budget, Interval
-from baid.solving import policies
-from baid.solving.outcome import Outcome
-from reductions import room
+from baid.queries import policies
+from baid.solving.result import Outcome
+from reductions.runtime import memory
 
 DISAGREEMENT = 0.002  # the share of plays on which a tree may differ from the live policy
 # Shares of the scale of an amount. Checks that keep failing widen it, since a search on sampled values is jagged.
@@ -39,7 +39,7 @@ def lookup(outcome: Outcome, name: str) -> Lookup:
         observes = [Observed(node, outcome.game.domains[node].states or ()) for node in names]
         sparse = outcome.controller or policies.is_mixed(outcome, name)
         rows = np.array([columns[node] for node in names], int).reshape(-1, len(chances)) if sparse else None
-        return Table(name, observes, *_numbered(outcome, name, columns[name]), chances, rows)
+        return LookupTable(name, observes, *_numbered(outcome, name, columns[name]), chances, rows)
     made = _made.setdefault(outcome, {})
     if name not in made:
         try:
@@ -62,7 +62,7 @@ def _on_demand(situations: Situations) -> Lookup:
     shape = [len(seen.values) for seen in observes]
     if situations.finite.all() and math.prod(shape) <= _MOST_CELLS:
         held = situations.choices(np.indices(shape, float).reshape(len(shape), -1).T).T
-        return Table(name, observes, *_numbered(situations.outcome, name, held if domain.items else held[0]))
+        return LookupTable(name, observes, *_numbered(situations.outcome, name, held if domain.items else held[0]))
     return Distilled(name, situations.observes, *_Distillation(situations).checked(), domain.states, domain.items)
 
 
@@ -108,7 +108,7 @@ class _Distillation:
 
         situations = self.situations
         cost = max(situations.outcome.policies[situations.name].potential.cost, 1)
-        most = min(_MOST_LEARNT, max(_MOST_COST / cost, 2**14), room.cells(16) / len(situations.observes))
+        most = min(_MOST_LEARNT, max(_MOST_COST / cost, 2**14), memory.cells(16) / len(situations.observes))
         first = int(np.clip(_FIRST_COST / cost * self.domain.space.listed, 512, 2**14))
         self.explore(first)
         played, count, share = len(situations.pilot), max(first, _FEWEST_CHECKED), None

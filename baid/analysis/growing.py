@@ -9,7 +9,7 @@ import numpy as np
 
 from baid.analysis import separating
 from baid.analysis.trees import MOST_WEIGHTS, Bounds, Cut, Node, Polynomials, Scale, Terms, Tree, features, products
-from reductions import room
+from reductions.runtime import memory
 
 MOST_NODES = 2**13
 _MOST_CLASSES = 12  # that one branch chooses among
@@ -81,7 +81,7 @@ class Grower:
         """Ever richer polynomials of the inputs that vary, as far as the rows can settle them and memory allows."""
         plain = np.flatnonzero(varying).tolist()
         logs = [i + len(varying) * int(not self.finite[i]) for i in plain]
-        most = min(MOST_WEIGHTS // polynomials, len(rows) // 3, room.cells(16) // len(rows))
+        most = min(MOST_WEIGHTS // polynomials, len(rows) // 3, memory.cells(16) // len(rows))
         for degree in 1, 2, 3:
             if math.comb(len(plain) + degree, degree) <= most:
                 for some in [plain, logs][: 1 + (logs != plain)]:

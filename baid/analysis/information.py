@@ -6,17 +6,17 @@ import networkx as nx
 import numpy as np
 
 from baid.analysis import signals
-from baid.analysis.again import Study
 from baid.analysis.changed import Signal
 from baid.analysis.readings import Gain, worth
+from baid.analysis.resolve import Study
 from baid.analysis.risk import Distribution
 from baid.model.beliefs import LevelK
 from baid.model.errors import LimitError, ModelError, check_node
 from baid.model.nodes import DEFENDER, Belief, Chance, Computed, Node, Uncertain, Utility
 from baid.model.rules import Rule
 from baid.model.structure import Structure, free_name
-from baid.solving import answers
-from baid.solving.blocks import Order
+from baid.queries import answers
+from baid.solving.schedule import Scheduler
 
 _PLAYS = 2**14  # that the bands of a number with no density are meant to part
 _LOOSE, _MORE_EFFORT = 4, 32
@@ -51,7 +51,7 @@ def value_of_information(study: Study, name: str, before: str | None, known: boo
             f"The game in which she learns {name!r} is too large to solve. Ask this of a shorter game, or of one "
             "that is built with recall=False."
         ) from error
-    # A type that she can learn of lasts, even under `redraw`. The lasting is no part of what the news is worth.
+    # A type that she can learn of lasts, even under `redraw`. That is no part of what the news is worth.
     base = study.optimum
     if typed and study.outcome.outline.redraw and not old.intelligence and old.his_moves[1:]:
         base = worth(study.afresh(blind) if known else study.unseen(blind))
@@ -113,6 +113,6 @@ def _aware(study: Study, informed: Structure, before: str) -> Structure:
     beliefs = {key: belief for key, belief in informed.beliefs.items() if belief.decision != before}
     if len(beliefs) < len(informed.beliefs) and before in study.outcome.solver.order.simultaneous:
         anticipating = informed.changed(beliefs=beliefs)
-        if not Order(anticipating).circle():
+        if not Scheduler(anticipating).circle():
             return anticipating
     return informed

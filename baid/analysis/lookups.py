@@ -61,7 +61,7 @@ def covered(scale: Scale) -> tuple[float, float]:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class LookupTable:
     """Row i takes `options[picks[i]]`, and has `probabilities[i]` if those are known.
 
     The rows run through every combination of `observes`, the last one fastest, unless `rows` (node, row) lists them.
@@ -171,7 +171,7 @@ def label(seen: Measured) -> str:
     return seen.name if seen.item is None else f"{seen.name}: {seen.item}"
 
 
-Lookup = Table | Distilled
+Lookup = LookupTable | Distilled
 
 
 def decide(lookups: Mapping[str, Lookup], nodes: Sequence[str], name: str, given: Mapping[str, Any]) -> Any:

@@ -12,7 +12,7 @@ from baid.model.errors import ModelError
 from baid.model.nodes import DEFENDER
 from baid.model.rules import Rule, as_rule
 from baid.model.structure import Structure
-from baid.solving.answers import Estimate
+from baid.queries.answers import Estimate
 
 
 @dataclass(frozen=True)

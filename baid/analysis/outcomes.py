@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baid.solving.answers import Estimate
-from reductions.arrays import Array, Axis
-from reductions.estimates import GROUPS, STRAYS, estimates
-from reductions.evaluation import Sums
+from baid.queries.answers import Estimate
+from reductions.core.arrays import Array, Axis
+from reductions.core.estimates import GROUPS, PSEUDO_TYPES, estimates
+from reductions.core.evaluation import Sums
 
 
 class Figure(NamedTuple):
@@ -24,7 +24,7 @@ class Outcomes:
     """`values` has the axes (group, draw), and a listed law has one group. A `sign` of 1 means the upper tail.
 
     `weights` holds the pooled weights; and if they differ, those in each group's own replicate and then in the
-    replicate of each stray type. A listed law whose probabilities rest on draws cannot tell one below `finest` from 0.
+    replicate of each pseudo-type. A listed law whose probabilities rest on draws cannot tell one below `finest` from 0.
     """
 
     def __init__(self, values: np.ndarray, weights: Sequence[np.ndarray], finest: float = 0.0) -> None:
@@ -67,10 +67,10 @@ class Outcomes:
 
     def mean(self, terms: np.ndarray) -> Figure:
         """The expectation of a number that is given for each of the values."""
-        pooled, groups, *strays = self.weights if self.weights[1:] else [self.weights[0]] * (2 + STRAYS)
+        pooled, groups, *pseudo_types = self.weights if self.weights[1:] else [self.weights[0]] * (2 + PSEUDO_TYPES)
 
         def totals(terms: np.ndarray | float) -> Array:
-            whole = [np.mean((weights * terms).sum(1)) for weights in (pooled, *strays)]
+            whole = [np.mean((weights * terms).sum(1)) for weights in (pooled, *pseudo_types)]
             return Array((Axis.REPLICATE,), [whole[0], *np.resize((groups * terms).sum(1), GROUPS), *whole[1:]])
 
         total, mass = totals(terms), totals(1.0)

@@ -8,14 +8,14 @@ import numpy as np
 from baid.analysis import money
 from baid.analysis.money import ConstantRiskAversion
 from baid.model.nodes import DEFENDER
-from baid.solving.answers import Estimate
-from baid.solving.outcome import Outcome
-from baid.solving.queries import Query
-from baid.solving.solver import World
-from reductions.arrays import Array, Axis, Dim, apply
-from reductions.estimates import estimates
-from reductions.evaluation import Sums
-from reductions.potentials import Factor, Potential
+from baid.queries.answers import Estimate
+from baid.queries.query import Query
+from baid.solving.induction import World
+from baid.solving.result import Outcome
+from reductions.core.arrays import Array, Axis, Dim, apply
+from reductions.core.estimates import estimates
+from reductions.core.evaluation import Sums
+from reductions.core.potentials import Factor, Potential
 
 
 class Asking(Query):

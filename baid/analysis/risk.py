@@ -12,16 +12,16 @@ import numpy as np
 from baid.analysis.outcomes import Figure, Outcomes
 from baid.analysis.readings import Asking, read
 from baid.analysis.tail_sampling import Sampler, Tails
+from baid.compiling.potentials import Payoff
+from baid.compiling.rules import Compiled
 from baid.model.errors import ModelError, check_node
 from baid.model.nodes import DEFENDER, Utility
 from baid.model.rules import Rule, as_rule
 from baid.model.structure import upstream
-from baid.solving.answers import Estimate
-from baid.solving.compiled import Compiled
-from baid.solving.factors import Payoff
-from baid.solving.outcome import Outcome
-from reductions.arrays import Array, Axis, Dim
-from reductions.potentials import Factor
+from baid.queries.answers import Estimate
+from baid.solving.result import Outcome
+from reductions.core.arrays import Array, Axis, Dim
+from reductions.core.potentials import Factor
 from reductions.responses import Total
 
 _DRAWS, _WORK = 2**18, 1e9  # in a profile, and the multiplications that they may take
@@ -85,7 +85,7 @@ class Distribution:
         self._query = query = Asking(outcome, given, revealed=revealed)
         self._total = Total([Payoff(rule, outcome.unmerged.types if rule.typed else None) for rule in rules])
         if any(rule.typed for rule in rules):
-            if not outcome.outline.lasting and outcome.game.structure.his_moves[1:] and outcome.outline.redraw:
+            if not outcome.outline.persistent and outcome.game.structure.his_moves[1:] and outcome.outline.redraw:
                 raise ModelError(f"{self.name!r} depends on his type, and with redraw=True each move has a new one.")
             query.among(outcome.unmerged)
         sizes = (query.world or outcome.showing(query.quantities)).sizes

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from baid.analysis import advice, money
-from baid.analysis.again import Study
 from baid.analysis.changed import Played
 from baid.analysis.money import ConstantRiskAversion
 from baid.analysis.readings import Gain, worth
+from baid.analysis.resolve import Study
 from baid.model.errors import LimitError, ModelError, listed, situation, suggestion
 from baid.model.rules import Rule, as_rule, is_function
-from baid.solving import answers
-from baid.solving.answers import Estimate, Forecast
-from baid.solving.outcome import Outcome
-from baid.solving.plays import simulate
-from baid.solving.queries import Query
-from reductions.arrays import Axis
+from baid.queries import answers
+from baid.queries.answers import Estimate, Probabilities
+from baid.queries.query import Query
+from baid.queries.simulation import simulate
+from baid.solving.result import Outcome
+from reductions.core.arrays import Axis
 
 _PLAYS = 256  # on which a rule for options that are not listed is checked
 
@@ -97,7 +97,7 @@ class Score(Estimate):
         """
         return answers.advise(self._outcome, decision, self._nodes(given))
 
-    def forecast(self, node: str, /, **given: Any) -> Forecast:
+    def forecast(self, node: str, /, **given: Any) -> Probabilities:
         """Find the probabilities of a finite node when she follows the policy.
 
         Parameters

@@ -10,14 +10,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from baid.analysis.again import Study
 from baid.analysis.readings import Asking
+from baid.analysis.resolve import Study
 from baid.analysis.risk import Distribution
-from baid.solving.queries import Forced
-from baid.solving.types import Types, shape_of
-from reductions import noise
-from reductions.arrays import Array, Axis, Dim, Env
-from reductions.potentials import Potential
+from baid.compiling.types import Types, shape_of
+from baid.queries.query import Forced
+from reductions.core.arrays import Array, Axis, Dim, Env
+from reductions.core.potentials import Potential
+from reductions.runtime import prng
 
 Classify = Callable[[Types], np.ndarray]
 
@@ -31,8 +31,8 @@ _FAR = np.array([1e-4, 1e-6])  # probabilities of tails
 def bands(study: Study, samples: int) -> int:
     """As many as the samples can fill, and as she can afford to solve for."""
     cost = sum(entry.cost for entry in study.outcome.outline.hers)
-    # Each band splits every class of lasting types, so there the work grows with the square of their number.
-    most = _MOST_BANDS // (1 + study.outcome.outline.lasting)
+    # Each band splits every class of persistent types, so there the work grows with the square of their number.
+    most = _MOST_BANDS // (1 + study.outcome.outline.persistent)
     return int(np.clip(min(samples // _PER_BAND, max(_WORK / max(cost, 1), _FEW_BANDS)), 2, most))
 
 
@@ -115,9 +115,9 @@ def _favoured(study: Study, name: str, before: str, fitted: Types, count: int) -
 def _payoffs(study: Study, before: str, types: Types) -> tuple[np.ndarray, np.ndarray]:
     """Her utility times its probability (type, situation, option), and which options can be taken in each situation."""
     outcome, game, space = study.outcome, study.game, study.game.domains[before].space
-    crowd = study.crowd(types, live=True)
+    population = study.population(types, individual=True)
     query = Asking(outcome, {})
-    query.among(crowd)
+    query.among(population)
     assert query.world
     query.terms = query.world.utilities
     seen: dict[Dim, int] = {}
@@ -127,8 +127,8 @@ def _payoffs(study: Study, before: str, types: Types) -> tuple[np.ndarray, np.nd
     at: Env = {}
     options = {before: game.sizes[before]} if space.listed else {Axis.OPTION: _POINTS}
     if not space.listed:
-        seeds = noise.mix(np.array(outcome.solver.seed), np.arange(_POINTS))
-        at = {before: space.value(space.anywhere(lambda i: noise.uniform(seeds, i)), (Axis.OPTION,))}
+        seeds = prng.mix(np.array(outcome.solver.seed), np.arange(_POINTS))
+        at = {before: space.value(space.anywhere(lambda i: prng.uniform(seeds, i)), (Axis.OPTION,))}
     forced: dict[Dim, Potential] = {before: Forced(before, game.allowed.get(before))}
     problem = query.problem((Axis.TYPE, *seen, before), True, forced)
     sums = query.measure(problem, {**at, Axis.REPLICATE: Array((), 0)}).sums

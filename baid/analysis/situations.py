@@ -6,17 +6,17 @@ import numpy as np
 
 from baid.analysis.growing import distinct
 from baid.analysis.lookups import Measured, Observed
-from baid.solving import policies
-from baid.solving.outcome import Outcome
-from baid.solving.queries import Query
-from reductions import noise, room
-from reductions.arrays import Array, Axis, Dim
-from reductions.estimates import POOLED
-from reductions.potentials import Potential
+from baid.queries import policies
+from baid.queries.query import Query
+from baid.solving.result import Outcome
+from reductions.core.arrays import Array, Axis, Dim
+from reductions.core.estimates import POOLED
+from reductions.core.potentials import Potential
+from reductions.runtime import memory, prng
 
 _PILOT = 1024  # plays
 _FEW = 64  # values of an earlier choice of hers that are listed
-_LEAST_CHANCE = 2.0 ** -(noise.BITS + 1)  # of the tail that one random number may reach
+_LEAST_CHANCE = 2.0 ** -(prng.BITS + 1)  # of the tail that one random number may reach
 _RARE = 0.5  # the share of explored plays that may go to the rare states of a node
 _POOL = 2**15  # rows that are drawn, or asked about, together
 
@@ -29,7 +29,7 @@ class Situations:
 
     def __init__(self, outcome: Outcome, name: str) -> None:
         self.outcome, self.name, self.names = outcome, name, policies.observations(outcome, name)
-        self.domains, self.rng = outcome.game.domains, np.random.default_rng(noise.key(outcome.solver.seed, name))
+        self.domains, self.rng = outcome.game.domains, np.random.default_rng(prng.key(outcome.solver.seed, name))
         plays = self._played(_PILOT, 1, ())
         self.known: dict[str, np.ndarray] = {}
         self.observes: list[Observed | Measured] = []
@@ -78,7 +78,7 @@ class Situations:
         from scipy.special import ndtr
 
         potentials = self._potentials(random)
-        pools, most = [], max(1, min(_POOL, room.for_store() // sum(p.streams + 1 for p in potentials)))
+        pools, most = [], max(1, min(_POOL, memory.for_store() // sum(p.streams + 1 for p in potentials)))
         for size in np.diff([*range(0, count, most), count]):
             values, possible, factors = dict(POOLED), np.ones(size, bool), self.rng.uniform(1, stretch, size)
             for potential in potentials:

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from baid.analysis.varying import Follow, Plan, Scenario, choice
+from baid.analysis.varying import Choices, Follow, Scenario, choice
 from baid.model.errors import ModelError
 from baid.model.rules import arguments, plain
 from baid.model.structure import Structure
-from baid.solving import answers
-from baid.solving.answers import Estimate
-from baid.solving.outcome import Outcome
+from baid.queries import answers
+from baid.queries.answers import Estimate
+from baid.solving.result import Outcome
 
 _HALVINGS = 6  # of the step in which a choice switches
 
@@ -114,16 +114,16 @@ def _switches(followed: Follow, make: Callable[[Any], Structure], points: Sequen
 
 def _alike(before: Any, after: Any) -> bool:
     """Two plans may list different situations, since the input makes others likely."""
-    shared = before.keys() & after.keys() if isinstance(before, Plan) and isinstance(after, Plan) else ()
+    shared = before.keys() & after.keys() if isinstance(before, Choices) and isinstance(after, Choices) else ()
     return all(before[seen] == after[seen] for seen in shared) if shared else before == after
 
 
 def _rivals(before: Any, after: Any) -> tuple[dict[str, Any], Any, Any] | None:
     """A situation in which two choices differ, and their options there."""
-    plans = [plan for plan in (before, after) if isinstance(plan, Plan)]
+    plans = [plan for plan in (before, after) if isinstance(plan, Choices)]
     for seen in plans[0] if plans else [()]:
         if all(seen in plan for plan in plans):
-            a, b = (side[seen] if isinstance(side, Plan) else side for side in (before, after))
+            a, b = (side[seen] if isinstance(side, Choices) else side for side in (before, after))
             if a != b:
                 return dict(seen), a, b
     return None

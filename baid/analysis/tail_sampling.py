@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from baid.analysis.outcomes import Outcomes
-from reductions import noise, room
-from reductions.arrays import Array, Axis, Dim, Env, apply, part
-from reductions.estimates import GROUPS, REPLICATES
-from reductions.evaluation import draws, weighted_draws
-from reductions.pilot import tune
-from reductions.planning import Problem, plan
-from reductions.potentials import Factor, Potential, Uniform
-from reductions.workers import share
+from reductions.core.arrays import Array, Axis, Dim, Env, apply, part
+from reductions.core.estimates import GROUPS, REPLICATES
+from reductions.core.evaluation import draws, weighted_draws
+from reductions.core.planning import Problem, plan
+from reductions.core.potentials import Factor, Potential, Uniform
+from reductions.pilot.tuning import tune
+from reductions.runtime import memory, prng
+from reductions.runtime.parallel import share
 
 _NUMBER, _TAIL = ("number", None), ("tail", None)  # the keys of the number and its thresholds, which no node has
 _DECADES = 10.0 ** -np.arange(1, 7.1, 0.5)  # the tail probabilities that a profile resolves
@@ -59,8 +59,8 @@ class Sampler:
         planned = plan(problem, {**env, **draws(0, GROUPS, 64)}, True)
         self._cost = planned.cost / (GROUPS * 64)
         self.affordable = max(_FEWEST, work / self._cost)
-        self._slice = max(1, 16 * room.for_slice() // max(planned.peak, planned.held // 8, GROUPS * 64))
-        self._most = room.for_store() // 16
+        self._slice = max(1, 16 * memory.for_slice() // max(planned.peak, planned.held // 8, GROUPS * 64))
+        self._most = memory.for_store() // 16
 
     def tuned(self, count: int, chances: Tails = (), excesses: Tails = (), settles: bool = False) -> Env:
         """A proposal for the probabilities of some tails, and for the mean excess in others."""
@@ -85,7 +85,7 @@ class Sampler:
     def draw(self, proposal: Env, count: int, label: str) -> Outcomes:
         """About `count` draws, which are independent of those with another `label`."""
         count = 2 ** int(math.log2(max(GROUPS, min(count, self._most)) / GROUPS))
-        env = {**self.env, **proposal, **draws(noise.key(self.seed, label), GROUPS, count)}
+        env = {**self.env, **proposal, **draws(prng.key(self.seed, label), GROUPS, count)}
         step = min(count, 2 ** int(math.log2(self._slice)))
         shape: dict[Dim, int] = {Axis.GROUP: GROUPS, Axis.DRAW: step}
 

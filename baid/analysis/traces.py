@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from baid.analysis.again import Study
 from baid.analysis.attacker import complete
+from baid.analysis.resolve import Study
 from baid.model.errors import LimitError, ModelError, listed, suggestion
 from baid.model.nodes import DEFENDER
-from baid.solving.mind import Mind
-from baid.solving.queries import Query
-from reductions import noise
-from reductions.arrays import Array, Axis, flatten
-from reductions.chains import Chains, chain_seeds
+from baid.queries.query import Query
+from baid.solving.a_reduction import AReductions
+from reductions.core.arrays import Array, Axis, flatten
+from reductions.methods.aps import Chains, chain_seeds
+from reductions.runtime import prng
 
 _CHAINS = 8
 
@@ -35,8 +35,10 @@ class Steps:
                 raise ValueError(f"{setting} must be a whole number from 1 up, not {value!r}.")
         solved = outcome.policies
         if decisions[name].agent != DEFENDER:
-            mind = Mind(outcome.solver, outcome.crowd.steps, outcome.levels.beliefs, outcome.types.some(0, 1))
-            solved = mind.advance(outcome.crowd.last, outcome.foreseen)
+            his_side = AReductions(
+                outcome.solver, outcome.population.steps, outcome.levels.beliefs, outcome.types.some(0, 1)
+            )
+            solved = his_side.advance(outcome.population.last, outcome.foreseen)
         if (reduction := solved[name].reduction) is None:
             raise LimitError(f"{name!r} was solved over whole histories, which no chain walks. Use redraw=True.")
         env = {**Query(outcome, complete(study, name, reduction.given, given)).env, Axis.TYPE: Array((), 0)}
@@ -44,7 +46,7 @@ class Steps:
             raise ModelError(f"The choice at {name!r} depends on {listed(missing)}. Give a value for each.")
         row = flatten({dim: env[dim] for dim in reduction.given})[0]
         seeds = chain_seeds(reduction, row, (_CHAINS, 1), salt=1)
-        chains = Chains(reduction, row, reduction.space.anywhere(partial(noise.uniform, seeds)), salt=2)
+        chains = Chains(reduction, row, reduction.space.anywhere(partial(prng.uniform, seeds)), salt=2)
         chains.run(power, steps // 4 + 1)  # finds the shift, and leaves the options that are not allowed
         chains.trace = []
         self.decision, self.domain = name, study.game.domains[name]

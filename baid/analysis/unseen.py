@@ -5,24 +5,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from baid.compiling.game import Game
+from baid.compiling.types import Types
 from baid.model.nodes import DEFENDER
-from baid.solving.crowd import Crowd
-from baid.solving.defence import Response, best_response
-from baid.solving.game import Game
-from baid.solving.mind import Foreseen
-from baid.solving.outcome import Outcome
-from baid.solving.solver import Solver
-from baid.solving.types import Types
+from baid.solving.a_reduction import Foreseen
+from baid.solving.d_reduction import Response, best_response
+from baid.solving.induction import Solver
+from baid.solving.population import Population
+from baid.solving.result import Outcome
 
 if TYPE_CHECKING:
-    from baid.analysis.again import Study
+    from baid.analysis.resolve import Study
 
 
-class _Settled(Crowd):
-    """A crowd that is solved already, and only tells of its steps as they come due."""
+class _Settled(Population):
+    """A population that is solved already, and only tells of its steps as they come due."""
 
-    def __init__(self, crowd: Crowd) -> None:
-        vars(self).update(vars(crowd))
+    def __init__(self, population: Population) -> None:
+        vars(self).update(vars(population))
         self._told = 0
 
     def advance(self, stop: int, foreseen: Foreseen) -> list[str]:
@@ -40,18 +40,18 @@ class Unseen(Outcome):
         old = study.outcome
         self.solver, self.game, self.outline, self.levels = solver, solver.game, old.outline, old.levels
         self.types, self.first, self.foreseen, self.expected = old.types, old.first, old.foreseen, True
-        scored = self.crowd = self._moved(study, old.types)
+        scored = self.population = self._moved(study, old.types)
         open_ = self.game.structure.moves(DEFENDER)
         apart = apart or any(not self.game.domains[name].space.listed for name in open_)
         if apart and study.others is not old.types:
-            self.crowd = self._moved(study, study.others)
+            self.population = self._moved(study, study.others)
         if replay:
-            self.crowd = _Settled(self.crowd)
+            self.population = _Settled(self.population)
             self.first = self._step_one()
             self.expected = all(_same(self, old, name) for name in old.anticipated)
             if not self.expected:
                 return
-        self.world = self.crowd.final_world()
+        self.world = self.population.final_world()
         start = {
             name: (self.first if replay else old.policies)[name].potential
             for name in open_
@@ -59,23 +59,23 @@ class Unseen(Outcome):
         }
         done = replay and not self.outline.repeats
         response = Response(self.first) if done else best_response(solver, self.world, start)
-        if self.crowd.types is not scored.types:
+        if self.population.types is not scored.types:
             self.world = scored.final_world()
             if response.controller:  # it holds only the histories of the types that it was made for
                 response = best_response(solver, self.world, start)
-        self.crowd, (self.policies, self.controller, self.effort) = scored, response
+        self.population, (self.policies, self.controller, self.effort) = scored, response
         self._worlds = {(): self.world}
 
-    def _moved(self, study: "Study", types: Types) -> Crowd:
-        """Their crowd in her new world. Its classes are stale if her rules now tell types apart in other ways."""
+    def _moved(self, study: "Study", types: Types) -> Population:
+        """Their population in her new world. Its classes are stale if her rules now tell types apart in other ways."""
         stale = _typed(self.game) != _typed(study.game)
-        if stale and not self.outline.batching.live:
-            return study.crowd(types, game=self.game)
-        crowd = copy.copy(study.outcome.crowd if types is study.outcome.types else study.other_crowd)
-        crowd.game = self.game
+        if stale and not self.outline.batching.individual:
+            return study.population(types, game=self.game)
+        population = copy.copy(study.outcome.population if types is study.outcome.types else study.other_population)
+        population.game = self.game
         if stale:
-            crowd.lasting, crowd.census = True, None
-        return crowd
+            population.persistent, population.type_classes = True, None
+        return population
 
 
 def _typed(game: Game) -> list[object]:

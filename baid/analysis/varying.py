@@ -8,24 +8,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from baid.analysis import signals
-from baid.analysis.again import Study, check_free
 from baid.analysis.readings import Gain, Worth, worth
 from baid.analysis.replacing import replaced
+from baid.analysis.resolve import Study, check_free
 from baid.model.building import Builder
 from baid.model.nodes import DEFENDER
 from baid.model.rules import Rule, plain
 from baid.model.structure import Structure
-from baid.solving import answers, policies
-from baid.solving.answers import Estimate
-from baid.solving.outcome import Outcome
-from reductions.workers import share
+from baid.queries import answers, policies
+from baid.queries.answers import Estimate
+from baid.solving.result import Outcome
+from reductions.runtime.parallel import share
 
 _MOST_ROWS = 64  # situations in which a choice is followed
 _MOST_STATES = 6  # of a quantity that is not a number, in a tornado
 _RANKS = (0.1, 0.9)
 
 
-class Plan(dict[tuple[tuple[str, Any], ...], Any]):
+class Choices(dict[tuple[tuple[str, Any], ...], Any]):
     """A choice that depends on what she observes: `{((node, value), ...): option}`. It is empty if that is a number."""
 
 
@@ -35,17 +35,17 @@ def differing(rows: Sequence[policies.Row], complete: bool = True) -> list[str]:
 
 
 def choice(outcome: Outcome, name: str, given: Mapping[str, Any]) -> Any:
-    """Her option, or else a Plan for the situations that she meets."""
+    """Her option, or else her options in the situations that she meets."""
     answers.her_decision(outcome, name, given)
     if given or not outcome.policies[name].observes:
         return answers.decide(outcome, name, given)
     if not policies.is_table(outcome, name):
-        return Plan()
+        return Choices()
     rows = policies.likeliest(outcome, name, _MOST_ROWS)[0]
     if len({row.option for row in rows}) == 1:
         return rows[0].option
     varying = differing(rows)
-    return Plan({tuple((node, row.situation[node]) for node in varying): row.option for row in rows})
+    return Choices({tuple((node, row.situation[node]) for node in varying): row.option for row in rows})
 
 
 class Scenario(NamedTuple):

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from baid.cli import commands
-from baid.solving.run import METHODS
+from baid.running.solve import METHODS
 
 MOST_DAYS = 3660
 

@@ -6,13 +6,13 @@ from functools import lru_cache
 
 import numpy as np
 
+from baid.compiling.game import Game
+from baid.compiling.types import Types
 from baid.formats import naming
 from baid.formats.finite import HIS_TYPE, finite_game, listed_types
 from baid.formats.tree import AGENTS, Level, grow
 from baid.model.structure import Structure
-from baid.solving.game import Game
-from baid.solving.types import Types
-from reductions.arrays import Axis, Dim
+from reductions.core.arrays import Axis, Dim
 
 _WEIGHTED = (
     "The players' beliefs about chance differ, so each one's payoffs are weighted by his or her own "

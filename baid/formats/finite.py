@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from baid.compiling.game import Game
+from baid.compiling.types import MOST_ENUMERATED, Types
 from baid.model.errors import ModelError, listed
 from baid.model.nodes import ATTACKER, DEFENDER, Chance, Computed, Decision, Derived, Node, Uncertain, Utility
 from baid.model.structure import Structure
-from baid.solving.game import Game
-from baid.solving.types import MOST_ENUMERATED, Types
-from reductions.arrays import Array
+from reductions.core.arrays import Array
 
 HIS_TYPE = "his type"
 

@@ -7,7 +7,7 @@ import numpy as np
 from bs4.dammit import UnicodeDammit
 
 from baid.formats import naming
-from baid.formats.net_syntax import Block, blocks
+from baid.formats.net_syntax import Section, blocks
 from baid.formats.records import CHANCE, DECISION, UTILITY, Document, Place, Record, numbers, positions, spelt
 
 _KINDS = {"node": CHANCE, "discrete node": CHANCE, "decision": DECISION, "discrete decision": DECISION}
@@ -46,7 +46,7 @@ def read(content: bytes | str, file: str) -> Document:
     return document
 
 
-def _record(block: Block) -> Record:
+def _record(block: Section) -> Record:
     *words, name = block.words
     kind = " ".join(words)
     if not words or not _KEYWORDS.issuperset(words):
@@ -60,7 +60,7 @@ def _record(block: Block) -> Record:
     return Record(name, _KINDS[kind], states, label=block.string("label"), original=original, place=block.place)
 
 
-def _states(block: Block) -> tuple[str, ...]:
+def _states(block: Section) -> tuple[str, ...]:
     """A numbered or interval node may leave its states blank, and give their values or bounds."""
     listing, values = (block.attributes.get(name) for name in ("states", "state_values"))
     names = listing.strings if listing else []
@@ -71,13 +71,13 @@ def _states(block: Block) -> tuple[str, ...]:
     return tuple(name or word for name, word in zip(names or spare, spare))
 
 
-def _child(document: Document, block: Block) -> Record:
+def _child(document: Document, block: Section) -> Record:
     if block.family[:1] in ([], ["|"]) or block.family[1:2] not in ([], ["|"]):
         raise block.place.fault(f"A potential must be for one node, and this is for ({' '.join(block.family)[:80]}).")
     return document.find(block.family[0], block.place, "A potential")
 
 
-def _table(document: Document, record: Record, block: Block, shape: tuple[int, ...]) -> np.ndarray:
+def _table(document: Document, record: Record, block: Section, shape: tuple[int, ...]) -> np.ndarray:
     data, subject = block.attributes.get("data"), f"The table of {record.name!r}"
     if data is None and "model_data" in block.attributes:
         raise block.place.fault(f"{subject} is given by expressions, which are not supported. Save its numbers too.")

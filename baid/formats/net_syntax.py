@@ -36,7 +36,7 @@ class Attribute(NamedTuple):
     place: Place
 
 
-class Block(NamedTuple):
+class Section(NamedTuple):
     """`words` are such as `discrete node Rain`, and `family` is what a potential has in brackets."""
 
     words: list[str]
@@ -53,7 +53,7 @@ def _parser() -> lark.Lark:
     return lark.Lark(_GRAMMAR, parser="lalr")
 
 
-def blocks(text: str, file: str) -> Iterator[Block]:
+def blocks(text: str, file: str) -> Iterator[Section]:
     """The file's blocks. A class gives a `net` block of its own attributes, and then the blocks inside it."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     try:
@@ -75,17 +75,17 @@ def blocks(text: str, file: str) -> Iterator[Block]:
             name, *inside = item.children
             attributes = _attributes([part for part in inside if part.data == "attribute"], file)
             attributes.setdefault("name", Attribute([str(name)], "", Place(file, name.line)))
-            yield Block(["net"], [], attributes, Place(file, name.line))
+            yield Section(["net"], [], attributes, Place(file, name.line))
             yield from (_block(part, file) for part in inside if part.data == "block")
         else:
             yield _block(item, file)
 
 
-def _block(tree: Any, file: str) -> Block:
+def _block(tree: Any, file: str) -> Section:
     words = [part for part in tree.children if isinstance(part, lark.Token) and part.type == "NAME"]
     family, _, *attributes = tree.children[len(words) :]
     names = [str(name) for name in family.children] if family else []
-    return Block([str(word) for word in words], names, _attributes(attributes, file), Place(file, words[0].line or 1))
+    return Section([str(word) for word in words], names, _attributes(attributes, file), Place(file, words[0].line or 1))
 
 
 def _attributes(trees: list[Any], file: str) -> dict[str, Attribute]:

@@ -8,7 +8,7 @@ import networkx as nx
 
 from baid.formats.records import CHANCE, DECISION, UTILITY, Record
 from baid.model.errors import ModelError, listed
-from reductions.network import Network
+from reductions.elimination.bayes_ball import Network
 
 MOST_TRIED = 24  # orders
 

@@ -11,8 +11,8 @@ from baid.model.building import Builder
 from baid.model.errors import ModelError
 from baid.model.nodes import DEFENDER, Chance, Decision, Utility, distinct
 from baid.model.rules import Rule, names
-from baid.solving import answers
-from baid.solving.settings import Settings
+from baid.queries import answers
+from baid.running.settings import Settings
 
 Built = TypeVar("Built", bound=Builder)
 

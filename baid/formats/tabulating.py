@@ -7,6 +7,7 @@ from itertools import pairwise
 import networkx as nx
 import numpy as np
 
+from baid.compiling.game import Game
 from baid.formats import naming, ordering
 from baid.formats.finite import HIS_TYPE, finite_game, listed_types
 from baid.formats.records import CHANCE, DECISION, UTILITY, Document, Record, too_large
@@ -14,10 +15,9 @@ from baid.model.errors import LimitError, ModelError, listed
 from baid.model.nodes import DEFENDER
 from baid.model.structure import Structure
 from baid.solving.forecasts import type_potential
-from baid.solving.game import Game
-from baid.solving.outcome import Outcome
-from reductions.arrays import Axis, Dim, Dims
-from reductions.potentials import Factor, Potential, scope
+from baid.solving.result import Outcome
+from reductions.core.arrays import Axis, Dim, Dims
+from reductions.core.potentials import Factor, Potential, scope
 
 
 def of_diagram(structure: Structure) -> Document:
@@ -28,7 +28,7 @@ def of_diagram(structure: Structure) -> Document:
         )
     game = finite_game(structure, [DEFENDER])
     types = listed_types(game)
-    hidden = type_potential(types.shares().data, with_strays=False)
+    hidden = type_potential(types.shares().data, with_pseudo_types=False)
     return _document(game, [hidden, *game.potentials(DEFENDER, types)], game.utilities(DEFENDER, types))
 
 

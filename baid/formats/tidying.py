@@ -9,8 +9,8 @@ import numpy as np
 
 from baid.formats.records import CHANCE, Document, Record, row_of
 from baid.model.errors import situation
-from reductions.arrays import Array, layout
-from reductions.contraction import contract, order
+from reductions.core.arrays import Array, layout
+from reductions.core.contraction import contract, order
 
 _ROUNDING, _MOST_MISS = 0.005, 0.02  # for each entry, which may have only two decimals; and for a whole row
 _BELOW = 1e-6  # in single precision, 1 less the other entries may be so far below 0

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
+from baid.compiling.game import Game
+from baid.compiling.types import Types
 from baid.formats.records import MOST_TOTAL
 from baid.model.errors import LimitError
 from baid.model.nodes import ATTACKER, DEFENDER, Uncertain
-from baid.solving.game import Game
-from baid.solving.types import Types
-from reductions.arrays import Array, Axis, Dim, apply
-from reductions.contraction import contract, order
+from reductions.core.arrays import Array, Axis, Dim, apply
+from reductions.core.contraction import contract, order
 
 MOST_PLAYS = 1_000_000
 AGENTS = (DEFENDER, ATTACKER)
@@ -26,7 +26,7 @@ class Level(NamedTuple):
     known: dict[Dim, np.ndarray]  # what he or she knows in each of those sets
 
 
-class Tree(NamedTuple):
+class GameTree(NamedTuple):
     """`weighted` says that the agents' beliefs differ on the way, so that payoffs make up for it."""
 
     levels: list[Level]
@@ -34,7 +34,7 @@ class Tree(NamedTuple):
     weighted: bool
 
 
-def grow(game: Game, types: Types) -> Tree:
+def grow(game: Game, types: Types) -> GameTree:
     """Chance that no decision follows is left out, and each agent's payoff is its own expectation over that.
 
     Where their beliefs about the rest differ, an agent's payoffs are scaled by its own probability of the play over
@@ -65,7 +65,7 @@ def grow(game: Game, types: Types) -> Tree:
         plays[name], scales = Array((Axis.ROW,), states), scales[:, before] * ratios[:, before, states]
         levels.append(level)
     payoffs = np.stack([_payoffs(game, types, agent, plays, scales.shape[1]) for agent in AGENTS])
-    return Tree(levels, (payoffs * scales).T, bool((scales != 1).any()))
+    return GameTree(levels, (payoffs * scales).T, bool((scales != 1).any()))
 
 
 def _check(name: str, count: int, most: int) -> None:

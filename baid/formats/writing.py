@@ -7,7 +7,7 @@ from baid.formats import tabulating
 from baid.model.errors import ModelError
 from baid.model.structure import Structure
 from baid.show import files
-from baid.solving.outcome import Outcome
+from baid.solving.result import Outcome
 
 SUFFIXES = (".xdsl", ".bifxml", ".xml", ".net", ".efg")
 

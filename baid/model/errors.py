@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Collection, Iterable, Mapping
 
-from reductions.faults import ProblemError
+from reductions.core.faults import ProblemError
 
 
 class ModelError(ProblemError):

@@ -2,18 +2,26 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from baid.model.errors import ModelError
 from baid.model.loops import Origin
-
-if TYPE_CHECKING:
-    from baid.model.snapshots import Snapshot
+from baid.model.references import Survey
 
 RNG = "rng"
+
+
+class Keeper(Protocol):
+    """The snapshot that keeps a rule for a solution, as far as the engine asks it."""
+
+    survey: Survey
+
+    def unchanged(self) -> AbstractContextManager[None]:
+        """Refuse the calls inside if something that the rules read, and that could not be copied, has changed."""
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -49,7 +57,7 @@ class Rule:
     parents: tuple[str, ...]
     simulates: bool  # whether the function takes `rng`
     origin: Origin = field(repr=False)
-    snapshot: "Snapshot | None" = field(default=None, repr=False)  # which keeps the rule for a solution
+    snapshot: Keeper | None = field(default=None, repr=False)  # which keeps the rule for a solution
     called: Any = field(default=None, repr=False)  # calls the user's function, and then the snapshot's copy of it
 
     def __init__(self, function: Any, parents: Iterable[str] = ()) -> None:

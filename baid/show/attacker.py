@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from baid.analysis.again import Study
 from baid.analysis.attacker import Prospects
 from baid.analysis.beliefs import Guess, beliefs
+from baid.analysis.resolve import Study
 from baid.model.nodes import ATTACKER
+from baid.queries.answers import Estimate
 from baid.show import charts
 from baid.show.charts import BLUE, COLOURS
 from baid.show.extras import require
 from baid.show.tables import Tabular, cell
 from baid.show.words import percent, situation, spread
-from baid.solving.answers import Estimate
 
 _MOST_QUANTITIES, _MOST_POINTS, _MOST_OPTIONS = 6, 2000, 4
 

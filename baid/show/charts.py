@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from baid.queries.answers import Estimate
 from baid.show.extras import require
 from baid.show.words import printable
-from baid.solving.answers import Estimate
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#d9730d", "#808080"
 COLOURS = (BLUE, ORANGE, "#2a9d6f", "#b0457f", "#6b5bb8", "#8a6a3a", "#3aa6c9", GREY)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from baid.model.nodes import DEFENDER
-from baid.solving import answers, policies
-from baid.solving.answers import Estimate
-from baid.solving.outcome import Outcome
-from baid.solving.plays import simulate
-from baid.solving.queries import Query
-from reductions.arrays import Axis
-from reductions.estimates import GROUPS
+from baid.queries import answers, policies
+from baid.queries.answers import Estimate
+from baid.queries.query import Query
+from baid.queries.simulation import simulate
+from baid.solving.result import Outcome
+from reductions.core.arrays import Axis
+from reductions.core.estimates import GROUPS
 
 MOST_ROWS = 1000  # of a policy
 _PLAYS, _LEVELS = 4096, (0.05, 0.5, 0.95)

@@ -8,7 +8,7 @@ from baid.model.errors import listed
 from baid.model.structure import Structure
 from baid.show import files
 from baid.show.views import Picture, picture
-from baid.solving.blocks import Block
+from baid.solving.schedule import Block
 
 FORMATS = ("svg", "png", "pdf", "dot")
 PNG_DPI = 200

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from baid.analysis.lookups import Distilled, Lookup, Measured, Observed, Table
+from baid.analysis.lookups import Distilled, Lookup, LookupTable, Measured, Observed
 from baid.analysis.trees import MOST_WEIGHTS, Bounds, Cut, Node, Polynomials, Scale, Tree
 from baid.model.options import Allocation
 from baid.model.rules import plain
@@ -75,7 +75,7 @@ def _listed(values: Any, read: Callable[[Any], Any] = decoded) -> tuple[Any, ...
     return tuple(map(read, values))
 
 
-def _table(data: Mapping[str, Any]) -> tuple[Table, bool]:
+def _table(data: Mapping[str, Any]) -> tuple[LookupTable, bool]:
     observes = list(map(_observed, data["observes"]))
     picks, options, shape = np.array(data["picks"], int), _listed(data["options"]), [len(o.values) for o in observes]
     chances = None if data["probabilities"] is None else np.array(data["probabilities"], float).reshape(picks.shape)
@@ -85,7 +85,7 @@ def _table(data: Mapping[str, Any]) -> tuple[Table, bool]:
         if rows is None
         else picks.ndim == 1 and all(0 <= r.min() <= r.max() < n for r, n in zip(rows, shape))
     )
-    table = Table(str(data["decision"]), observes, options, picks, chances, rows)
+    table = LookupTable(str(data["decision"]), observes, options, picks, chances, rows)
     return table, fits and 0 <= picks.min() <= picks.max() < len(options)
 
 

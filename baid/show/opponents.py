@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from baid.analysis.ladder import Ladder, Rung
+from baid.analysis.level_sweep import LevelSweep, Rung
 from baid.analysis.scoring import Score
 from baid.model.nodes import DEFENDER
+from baid.queries import answers
+from baid.queries.answers import Estimate
 from baid.show.solved import policy_lines
 from baid.show.tables import Tabular
 from baid.show.words import number
-from baid.solving import answers
-from baid.solving.answers import Estimate
-from baid.solving.outcome import Outcome
+from baid.solving.result import Outcome
 
 _MOVES = 6
 
@@ -33,9 +33,9 @@ class Levels(Tabular, dict[int, Rung]):
     (1, 4)
     """
 
-    def __init__(self, ladder: Ladder) -> None:
-        dict.__init__(self, ladder)
-        self.decision, self.start, self.period = ladder.decision, ladder.start, ladder.period
+    def __init__(self, sweep: LevelSweep) -> None:
+        dict.__init__(self, sweep)
+        self.decision, self.start, self.period = sweep.decision, sweep.start, sweep.period
 
     def _records(self) -> list[list[tuple[str, Any]]]:
         return [

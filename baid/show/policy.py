@@ -9,14 +9,14 @@ from baid.analysis.scoring import Advised
 from baid.analysis.varying import differing
 from baid.model.errors import ModelError
 from baid.model.rules import Rule
+from baid.queries import answers, policies
+from baid.queries.policies import Row
 from baid.show import charts
 from baid.show.extras import require
 from baid.show.saving import SavedPolicy
 from baid.show.tables import Tabular
 from baid.show.words import option, situation
-from baid.solving import answers, policies
-from baid.solving.outcome import Outcome
-from baid.solving.policies import Row
+from baid.solving.result import Outcome
 
 _SHOWN = 60  # rows
 

@@ -9,19 +9,19 @@ from baid.analysis.risk import Distribution
 from baid.analysis.traces import Steps
 from baid.model.errors import ModelError
 from baid.model.options import Interval
+from baid.queries import answers, aps_chains
+from baid.queries.answers import Estimate
+from baid.queries.query import Forced, Query
 from baid.show import charts
 from baid.show.charts import BLUE, COLOURS, GREY, ORANGE
 from baid.show.tables import Tabular, cell
 from baid.show.words import situation
-from baid.solving import answers, diagnostics
-from baid.solving.answers import Estimate
-from baid.solving.outcome import Outcome
-from baid.solving.queries import Forced, Query
+from baid.solving.result import Outcome
 
 _GRID, _MOST_COLUMNS = 11, 256
 
 
-class Forecast(answers.Forecast):
+class Forecast(answers.Probabilities):
     """`{state: probability}` for a finite node, from `Solution.forecast`.
 
     Attributes
@@ -40,7 +40,7 @@ class Forecast(answers.Forecast):
     _title = ""
 
     @classmethod
-    def of(cls, found: answers.Forecast, node: str, given: Mapping[str, Any]) -> "Forecast":
+    def of(cls, found: answers.Probabilities, node: str, given: Mapping[str, Any]) -> "Forecast":
         """The engine's forecast, with a title for its plot.
 
         :meta private:
@@ -195,7 +195,7 @@ class RiskProfile(Tabular, Distribution):
         return ax
 
 
-class Chains(diagnostics.Chains):
+class Chains(aps_chains.ChainRecord):
     """What the APS chains of one decision did in one situation, from `Solution.chains`.
 
     `visits`, `acceptance` and `agreement` describe the first run, whose visits are in proportion to expected utility

@@ -13,11 +13,14 @@ from typing import Any
 import numpy as np
 
 from baid.analysis import distilling, information, lookups, money, scoring
-from baid.analysis.again import Study
 from baid.analysis.beliefs import beliefs
-from baid.analysis.lookups import Distilled, Measured, Observed, Table
+from baid.analysis.lookups import Distilled, LookupTable, Measured, Observed
+from baid.analysis.resolve import Study
 from baid.model.errors import LimitError, ModelError
 from baid.model.nodes import DEFENDER
+from baid.queries import policies
+from baid.queries.answers import Estimate
+from baid.queries.diagnostics import SEPARATION
 from baid.show import drawing, files, saving, solved, text
 from baid.show.assumptions import assumptions
 from baid.show.attacker import Beliefs
@@ -26,10 +29,7 @@ from baid.show.policy import PolicyTable
 from baid.show.tables import cell
 from baid.show.variations import Tornado
 from baid.show.words import printable
-from baid.solving import policies
-from baid.solving.answers import Estimate
-from baid.solving.doubts import SEPARATION
-from baid.solving.outcome import Outcome
+from baid.solving.result import Outcome
 
 _MOST_MOVES = 8  # of each agent, that are described
 _MOST_CELLS = 200_000  # of all the policies that a reader can look up
@@ -156,7 +156,7 @@ def _tree_entry(lookup: Distilled) -> dict[str, Any]:
     return {"observes": observes, "options": options, "items": items, "tree": tree_data(lookup.tree)}
 
 
-def _table_entry(lookup: Table, room: int) -> dict[str, Any]:
+def _table_entry(lookup: LookupTable, room: int) -> dict[str, Any]:
     """A table that is too large keeps only its likeliest rows."""
     picks, chances, rows = lookup.picks, lookup.probabilities, lookup.rows
     if chances is not None and len(picks) * (1 if rows is None else len(rows) + 1) > room:

@@ -11,13 +11,13 @@ from typing import Any
 from baid.analysis import distilling, lookups
 from baid.analysis.lookups import Distilled, Lookup
 from baid.model.errors import ModelError, listed, suggestion
+from baid.queries import answers
+from baid.queries.answers import Estimate
 from baid.show import files
 from baid.show.encoding import decoded, encoded, lookup_data, lookup_of
 from baid.show.profiles import Forecast
 from baid.show.tables import Tabular
-from baid.solving import answers
-from baid.solving.answers import Estimate
-from baid.solving.outcome import Outcome
+from baid.solving.result import Outcome
 
 FORMAT, VERSION = "baid solution", 2
 _DEEPEST = 100  # lists and objects inside one another
@@ -228,7 +228,7 @@ class SavedSolution:
         if given:
             raise ModelError(f"A saved forecast cannot be conditioned on {listed(given)}. Solve the model for that.")
         chances = _saved(self._forecasts, node, "forecast")
-        found = answers.Forecast({state: chance.value for state, chance in chances.items()})
+        found = answers.Probabilities({state: chance.value for state, chance in chances.items()})
         found.stderr = {state: chance.stderr for state, chance in chances.items()}
         return Forecast.of(found, node, {})
 

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from baid.model.nodes import ATTACKER, DEFENDER
 from baid.model.structure import Structure
-from baid.solving.blocks import Block, Order
-from baid.solving.outline import Entry, Outline
-from baid.solving.run import prepare
-from reductions.arrays import Axis, Dim, Dims
-from reductions.potentials import Potential
+from baid.running.solve import prepare
+from baid.solving.plan import Outline, Rehearsed
+from baid.solving.schedule import Block, Scheduler
+from reductions.core.arrays import Axis, Dim, Dims
+from reductions.core.potentials import Potential
 
 _WIDTH = 110
 
@@ -35,7 +35,7 @@ class Schedule:
     """
 
     def __init__(self, structure: Structure, method: str, redraw: bool) -> None:
-        self._structure, self._order, self._method, self._redraw = structure, Order(structure), method, redraw
+        self._structure, self._order, self._method, self._redraw = structure, Scheduler(structure), method, redraw
         self.blocks: list[Block] = list(self._order.blocks)
 
     def __repr__(self) -> str:
@@ -63,8 +63,8 @@ class Schedule:
         )
 
     def _last_step(self, outline: Outline) -> Iterator[str]:
-        if outline.repeats and outline.lasting:
-            yield from ("", "Last, her best response to his whole strategies, with his type hidden but lasting")
+        if outline.repeats and outline.persistent:
+            yield from ("", "Last, her best response to his whole strategies, with his type hidden but persistent")
             for entry in outline.last.values():
                 yield from self._reduction(entry)
             if not outline.last:
@@ -90,7 +90,7 @@ class Schedule:
         parents = self._names(potential.parents)
         return f"{kind}({self._names((node,))}{f' | {parents}' * bool(parents)})"
 
-    def _reduction(self, entry: Entry) -> list[str]:
+    def _reduction(self, entry: Rehearsed) -> list[str]:
         reduction, problems = entry.reduction, (*entry.folds, entry.reduction.problem)
         agent = self._structure.decisions[str(reduction.decision)].agent
         potentials = {p.node: p for problem in problems for p in problem.potentials if self._names((p.node,))}

@@ -2,12 +2,12 @@
 
 from baid.analysis.varying import differing
 from baid.model.nodes import DEFENDER, Chance, Decision
+from baid.queries import answers, policies
+from baid.queries.answers import Estimate
 from baid.show.charts import short
 from baid.show.text import forecast_lines
 from baid.show.words import number, option, percent, situation
-from baid.solving import answers, policies
-from baid.solving.answers import Estimate
-from baid.solving.outcome import Outcome
+from baid.solving.result import Outcome
 
 _LINES, _WIDTH = 3, 44
 _MOST_NODES = 60  # each takes a query

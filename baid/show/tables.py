@@ -4,14 +4,14 @@ import html
 from collections.abc import Iterator
 from typing import Any
 
-from baid.analysis.varying import Plan
+from baid.analysis.varying import Choices
+from baid.queries.answers import Estimate
 from baid.show.extras import require
 from baid.show.words import number, option, situation
-from baid.solving.answers import Estimate
 
 
 def cell(value: Any) -> str:
-    if isinstance(value, Plan):
+    if isinstance(value, Choices):
         situations: dict[Any, list[str]] = {}
         for seen, chosen in value.items():
             situations.setdefault(chosen, []).append(situation(dict(seen)))

@@ -8,13 +8,13 @@ from typing import Any
 from baid.analysis.varying import differing
 from baid.model.nodes import DEFENDER
 from baid.model.stating import whose
+from baid.queries import answers, policies
+from baid.queries.answers import Estimate
+from baid.queries.diagnostics import SEPARATION, rivals
+from baid.queries.query import Query
 from baid.show import data
 from baid.show.words import number, option, percent, situation, spread
-from baid.solving import answers, policies
-from baid.solving.answers import Estimate
-from baid.solving.doubts import SEPARATION, rivals
-from baid.solving.outcome import Outcome
-from baid.solving.queries import Query
+from baid.solving.result import Outcome
 
 _MOVES, _SITUATIONS, _STATES = 4, 5, 8  # the most that are printed
 

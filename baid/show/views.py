@@ -8,7 +8,7 @@ import networkx as nx
 
 from baid.model.nodes import ATTACKER, DEFENDER, Decision, Derived, Node, Uncertain, Utility
 from baid.model.structure import Structure, upstream
-from baid.solving.blocks import Block
+from baid.solving.schedule import Block
 
 SHARED = "shared"
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from baid.solving.answers import Estimate
+from baid.queries.answers import Estimate
 
 # Control characters, surrogates and the two non-characters that XML forbids. A tab and a newline can be drawn.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")

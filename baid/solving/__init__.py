@@ -1,1 +1,1 @@
-"""From a diagram to its solution: the schedule, the potentials, the walk over blocks and the queries."""
+"""The schedule, and backward induction by A- and D-reductions over all of his types."""

@@ -4,14 +4,14 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from reductions.arrays import Array, Axis, Dim, Env, Span, apply, concatenate
-from reductions.estimates import REPLICATES, STRAYS
-from reductions.potentials import Factor, Potential, Table, Uniform, evenly
+from reductions.core.arrays import Array, Axis, Dim, Env, Span, apply, concatenate
+from reductions.core.estimates import PSEUDO_TYPES, REPLICATES
+from reductions.core.potentials import Factor, Potential, Table, Uniform, evenly
 
-_STRAY_WEIGHT = 2.0  # in types
+_PSEUDO_WEIGHT = 2.0  # in types
 
 
-def strays(node: Dim, size: int, support: Factor | None) -> Array:
+def pseudo_types(node: Dim, size: int, support: Factor | None) -> Array:
     """Attackers that no sample holds, along TYPE: one moves at random, one first and one last among the allowed."""
     even = evenly(node, size, support, {})
     dims = (node, *(dim for dim in even.dims if dim != node))
@@ -20,19 +20,19 @@ def strays(node: Dim, size: int, support: Factor | None) -> Array:
     return Array((Axis.TYPE, *dims), np.stack([shares, ranks == 1, ranks == ranks.max(0)]))
 
 
-def replicates(sums: Array, totals: np.ndarray, stray: Array | None) -> Array:
+def replicates(sums: Array, totals: np.ndarray, pseudo: Array | None) -> Array:
     """Averages along REPLICATE, from sums along GROUP whose weights add up to `totals`."""
     if len(totals) == 1:
         pooled = sums.at(Axis.GROUP, 0)
         return Array(pooled.dims, pooled.data / totals[0])
-    rest = {dim: size for array in (stray, sums) if array for dim, size in array.sizes.items()}
+    rest = {dim: size for array in (pseudo, sums) if array for dim, size in array.sizes.items()}
     rest = {dim: size for dim, size in rest.items() if dim not in (Axis.GROUP, Axis.REPLICATE)}
     groups, count = sums.filled({Axis.GROUP: len(totals), **rest}), totals.sum()
     pooled = groups.sum(0, keepdims=True) / count
     # To first order, so that a group whose types all have no weight does no harm.
     apart = pooled + (groups - np.multiply.outer(totals, pooled[0])) / totals.mean()
-    odd = stray.filled({Axis.REPLICATE: STRAYS, **rest}) if stray else np.repeat(pooled, STRAYS, 0)
-    mixed = pooled + (odd - pooled) * _stray_share(count)
+    odd = pseudo.filled({Axis.REPLICATE: PSEUDO_TYPES, **rest}) if pseudo else np.repeat(pooled, PSEUDO_TYPES, 0)
+    mixed = pooled + (odd - pooled) * _pseudo_share(count)
     return Array((Axis.REPLICATE, *rest), np.concatenate([pooled, apart, mixed]))
 
 
@@ -40,44 +40,46 @@ def averaged(node: Dim, sums: Array, totals: np.ndarray, support: Factor | None)
     """One move averaged over the types, on its own."""
     if Axis.GROUP not in sums.dims:
         return Table(node, sums, support)
-    stray = strays(node, sums.sizes[node], support)
-    return Table(node, replicates(sums, totals, Array((Axis.REPLICATE, *stray.dims[1:]), stray.data)), support)
+    pseudo = pseudo_types(node, sums.sizes[node], support)
+    return Table(node, replicates(sums, totals, Array((Axis.REPLICATE, *pseudo.dims[1:]), pseudo.data)), support)
 
 
-def type_potential(weights: np.ndarray, with_strays: bool) -> Table:
-    """The hidden type, from weights (group, type). Stray types come last."""
-    stray = None
-    if with_strays:
-        weights = np.pad(weights, ((0, 0), (0, STRAYS)))
-        stray = Array((Axis.REPLICATE, Axis.TYPE), np.eye(STRAYS, weights.shape[1], weights.shape[1] - STRAYS))
-    return Table(Axis.TYPE, replicates(Array((Axis.GROUP, Axis.TYPE), weights), weights.sum(1), stray))
+def type_potential(weights: np.ndarray, with_pseudo_types: bool) -> Table:
+    """The hidden type, from weights (group, type). Pseudo-types come last."""
+    pseudo = None
+    if with_pseudo_types:
+        weights = np.pad(weights, ((0, 0), (0, PSEUDO_TYPES)))
+        pseudo = Array(
+            (Axis.REPLICATE, Axis.TYPE), np.eye(PSEUDO_TYPES, weights.shape[1], weights.shape[1] - PSEUDO_TYPES)
+        )
+    return Table(Axis.TYPE, replicates(Array((Axis.GROUP, Axis.TYPE), weights), weights.sum(1), pseudo))
 
 
-def stray_moves(move: Potential) -> Potential:
-    """A move at random, as the stray types make it in their replicates."""
+def pseudo_moves(move: Potential) -> Potential:
+    """A move at random, as the pseudo-types make it in their replicates."""
     if not move.listed or (move.support and move.support.cost > 1):
         return move
     size = move.distribution({}).sizes[move.node]
-    table = strays(move.node, size, move.support)
-    rows = np.maximum(np.arange(REPLICATES) - (REPLICATES - STRAYS), 0)
+    table = pseudo_types(move.node, size, move.support)
+    rows = np.maximum(np.arange(REPLICATES) - (REPLICATES - PSEUDO_TYPES), 0)
     return Table(move.node, Array((Axis.REPLICATE, *table.dims[1:]), table.data[rows]), move.support)
 
 
-def with_strays(sums: Array, stray: Array, count: int) -> Array:
-    """Replicates for `count` types, with what the stray types give mixed into theirs."""
-    share = Array((Axis.REPLICATE,), (np.arange(REPLICATES) >= REPLICATES - STRAYS) * _stray_share(count))
-    return apply(lambda sums, stray, share: sums + share * (stray - sums), sums, stray, share)
+def with_pseudo_types(sums: Array, pseudo: Array, count: int) -> Array:
+    """Replicates for `count` types, with what the pseudo-types give mixed into theirs."""
+    share = Array((Axis.REPLICATE,), (np.arange(REPLICATES) >= REPLICATES - PSEUDO_TYPES) * _pseudo_share(count))
+    return apply(lambda sums, pseudo, share: sums + share * (pseudo - sums), sums, pseudo, share)
 
 
-def _stray_share(count: float) -> float:
-    return _STRAY_WEIGHT / (count + _STRAY_WEIGHT)
+def _pseudo_share(count: float) -> float:
+    return _PSEUDO_WEIGHT / (count + _PSEUDO_WEIGHT)
 
 
-def followed_by_strays(table: Array, stray: Array | None) -> Array:
-    """A table by class, extended to the stray types. They copy the first class, unless `stray` says how they move."""
+def followed_by_pseudo_types(table: Array, pseudo: Array | None) -> Array:
+    """A table by class, extended to the pseudo-types. They copy the first class, unless `pseudo` says how they move."""
     if Axis.TYPE not in table.dims:
         return table
-    return concatenate([table, stray or table.at(Axis.TYPE, 0)], Axis.TYPE, [table.sizes[Axis.TYPE], STRAYS])
+    return concatenate([table, pseudo or table.at(Axis.TYPE, 0)], Axis.TYPE, [table.sizes[Axis.TYPE], PSEUDO_TYPES])
 
 
 def redrawn(strategy: Potential, weights: np.ndarray) -> list[Potential]:

@@ -1,0 +1,205 @@
+"""Solve a changed diagram on the types of a solved one: afresh, or against an attacker who plays as before."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from baid.analysis.changed import Changed
+from baid.analysis.readings import Worth, worth
+from baid.analysis.unseen import Unseen
+from baid.compiling.game import Game
+from baid.compiling.types import Types
+from baid.model.errors import ModelError
+from baid.model.nodes import ATTACKER, DEFENDER, Chance, Decision, Node, Uncertain
+from baid.model.rules import Rule
+from baid.model.snapshots import Snapshot
+from baid.model.structure import Structure, upstream
+from baid.running.solve import attempt, outlined
+from baid.solving.induction import Solver
+from baid.solving.population import Population
+from baid.solving.result import Outcome
+from baid.solving.schedule import Scheduler
+from reductions.runtime import memory, prng
+
+_SAMPLED = 2**14  # types, where the solution listed its own and the changed diagram cannot
+_CHEAP, _MOST_OTHERS = 2e8, 2**16  # multiplications, and types
+
+
+def _committed(structure: Structure) -> str | None:
+    """The setting `commit`, if it was used. A changed diagram would not repeat its work."""
+    return next((f"commit={name!r}" for name in structure.moves(DEFENDER) if structure.decisions[name].conduct), None)
+
+
+def check_free(setting: str | None) -> None:
+    if setting:
+        raise ModelError(
+            f"This solution rests on {setting}, which holds only for the diagram as it stands. Change the diagram "
+            f"with game.replace, and solve that with {setting}."
+        )
+
+
+class Study:
+    """A solved game, and what all the questions about it share."""
+
+    def __init__(self, outcome: Outcome, snapshot: Snapshot, at_means: bool = False) -> None:
+        self.outcome, self.game, self.structure = outcome, outcome.game, outcome.game.structure
+        self.snapshot, self.at_means, self._alone = snapshot, at_means, dict[Types, Population]()
+
+    @property
+    def obstacle(self) -> str | None:
+        return "complete_information=True" if self.at_means else _committed(self.structure)
+
+    @cached_property
+    def optimum(self) -> Worth:
+        return worth(self.outcome)
+
+    def population(self, types: Types, individual: bool = False, game: Game | None = None) -> Population:
+        """His strategies for these types: `individual` ones, or else merged as far as `game` lets them be."""
+        persistent = not individual and (self.outcome.outline.persistent or (game or self.game).structure.intelligence)
+        outline, methods = self.outcome.outline, self.outcome.solver.pinned.values()
+        alike = types.count <= outline.batching.size or set(methods) == {"exact"}  # in one batch as in several
+        if not (game and persistent and alike and types.count * outline.cells <= memory.for_store() / 4):
+            return self.outcome.replayed(types, persistent, individual, game=game)
+        if types not in self._alone:
+            self._alone[types] = self.outcome.alone(types)
+        return self._alone[types].recounted(game)
+
+    @cached_property
+    def others(self) -> Types:
+        """Types to fit a choice on, which take no part in its score. Listed types need no others.
+
+        Those of a search are the ones that it used. Otherwise they are as many as come cheaply.
+        """
+        types, seed = self.outcome.types, self.outcome.solver.seed
+        if types.weights is not None:
+            return types
+        if types.seed != seed:
+            return types.others(seed, types.count)
+        cheap = 2 ** int(math.log2(np.clip(_CHEAP / max(self.outcome.outline.cost, 1), 1, _MOST_OTHERS)))
+        return types.others(prng.key(seed, "others"), max(types.count, cheap, min(8 * types.count, 2**12)))
+
+    @cached_property
+    def other_population(self) -> Population:
+        return self.population(self.others)
+
+    def _solver(self, structure: Structure) -> Solver:
+        old = self.structure
+        check_free(_committed(structure))
+        alike = structure.beliefs == old.beliefs and structure.recall == old.recall and _arcs(structure) == self._arcs
+        order = self.outcome.solver.order if alike else Scheduler(structure)
+        return replace(self.outcome.solver, game=Changed(structure, self.game), order=order)
+
+    @cached_property
+    def _arcs(self) -> list[object]:
+        return _arcs(self.structure)
+
+    def afresh(self, structure: Structure, apart: bool = False) -> Outcome:
+        """Both agents solve the changed diagram. With `apart`, she plans on other types."""
+        return self._afresh(self._solver(structure), apart, self.outcome.types)
+
+    def _afresh(self, solver: Solver, apart: bool = False, past: Types | None = None) -> Outcome:
+        if circle := solver.order.circle():
+            raise circle
+        old, sources = self.outcome.types, solver.game.sources
+        solver, outline = outlined(replace(solver, pinned={}, types=1), self.outcome.outline.redraw)
+        seed, count = solver.seed if outline.searches else old.seed, old.count if old.weights is None else _SAMPLED
+        types = solver.game.listed_types or Types(sources, seed, 0, count)
+        if apart and types.weights is None and not outline.searches:  # a search is always scored apart
+            others = Types(sources, self.others.seed, 0, self.others.count)
+            outcome = attempt(solver, outline, others, past)
+            if not outcome.controller:
+                outcome.report_on(outcome.types.others(types.seed, types.count))
+                return outcome
+        return attempt(solver, outline, types, past)
+
+    def unseen(self, structure: Structure, apart: bool = False) -> Outcome:
+        """She solves the changed diagram, and he plays as before. With `apart`, she plans on other types."""
+        return Unseen(self, self._solver(structure), apart)
+
+    def scenario(self, structure: Structure) -> Outcome:
+        """The solution of the changed diagram. His problem is solved again only if the change can reach it."""
+        return self.shortcut(structure) or self.in_full(structure)
+
+    def shortcut(self, structure: Structure) -> Outcome | None:
+        """The solution of the changed diagram, if his strategies carry over to it."""
+        if self._restates_his(structure):
+            return None
+        solver = self._solver(structure)
+        if self._reaches_him(solver):
+            return None
+        outcome = Unseen(self, solver, replay=bool(self.outcome.anticipated) or not structure.recall)
+        return outcome if outcome.expected else None
+
+    def in_full(self, structure: Structure) -> Outcome:
+        return self._afresh(self._solver(structure))
+
+    def _restates_his(self, new: Structure) -> bool:
+        """Whether the nodes alone show that his problem may have changed, so that no rule need be called to tell."""
+        was = self.structure
+        return bool(
+            self._consults_her
+            or new.attackers[1:] + was.attackers[1:] + new.incidents + was.incidents
+            or (new.recall, new.beliefs, new.intelligence) != (was.recall, was.beliefs, was.intelligence)
+            or _quantities(new) != _quantities(was)
+            or new.utilities(ATTACKER) != was.utilities(ATTACKER)
+            or any(name not in new.nodes or _his_side(new, name) is not _his_side(was, name) for name in self._his_view)
+        )
+
+    def _reaches_him(self, solver: Solver) -> bool:
+        """Whether a change elsewhere alters the schedule, his quantities, or the states of a node that he reads."""
+        game, order, old = solver.game, solver.order, self.outcome.solver.order
+        return (
+            (order.steps, order.blocks) != (old.steps, old.blocks)
+            or any(game.sources.quantities[name] is not rule for name, rule in self.game.sources.quantities.items())
+            or any(name in game.domains and _values(game, name) != _values(self.game, name) for name in self._his_view)
+        )
+
+    @cached_property
+    def _his_view(self) -> Collection[str]:
+        """The nodes that his problem may read. All her decisions count, since the old outline is kept for them too."""
+        structure = self.structure
+        believed = [parent for belief in structure.beliefs.values() for parent in belief.parents]
+        ends = [*structure.decisions, *(node.name for node in structure.utilities(ATTACKER)), *believed]
+        return upstream(ends, lambda name: structure.nodes[name].parents(ATTACKER))
+
+    @cached_property
+    def _consults_her(self) -> bool:
+        """Whether her utility enters his reasoning in a way that a replay of her own steps cannot check."""
+        outcome, population = self.outcome, self.outcome.population
+        if outcome.levels.defenders or any(outcome.first[name].choice is None for name in outcome.anticipated):
+            return True
+        for name in set(population.his) - outcome.solver.order.simultaneous:
+            if name not in population.tallies:
+                if self.game.domains[name].space.size:
+                    return True
+            elif population.tallies[name].tied.data.any():
+                return True
+        return False
+
+
+def _arcs(structure: Structure) -> list[object]:
+    return [
+        (name, type(node), getattr(node, "agent", None), node.parents(DEFENDER), node.parents(ATTACKER))
+        + tuple(node.parents(agent) for agent in structure.attackers[1:])
+        + ((node.conduct, *node.limited_by) if isinstance(node, Decision) else ())
+        for name, node in structure.nodes.items()
+    ]
+
+
+def _quantities(structure: Structure) -> set[Node]:
+    return {node for node in structure.nodes.values() if isinstance(node, Uncertain)}
+
+
+def _his_side(structure: Structure, name: str) -> object:
+    node = structure.nodes[name]
+    if isinstance(node, Chance) and (node.attacker is None or isinstance(node.attacker, Rule)):
+        return node.attacker or node.rule
+    return node
+
+
+def _values(game: Game, name: str) -> object:
+    domain = game.domains[name]
+    return domain.states, domain.items, domain.whole

@@ -1,0 +1,148 @@
+"""The compiled rule of something random: its probabilities, draws and densities, checked."""
+
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from baid.compiling.distributions import Law, Listed, Unsure
+from baid.compiling.domains import Domain
+from baid.compiling.grids import Index, Results
+from baid.compiling.rules import Compiled, blank
+from baid.model.errors import ModelError, listed
+from baid.model.rules import plain
+from reductions.core.arrays import Array, Axis, Env, layout
+from reductions.core.potentials import Tailed
+
+_ROUNDING = 1e-4
+_NEAR_ONE = 1e-10  # a uniform number that is nearer to 1 has lost too many digits
+
+
+class CompiledChance(Compiled):
+    """The rule of a chance node, a derived value, an uncertain quantity or a belief."""
+
+    random = True
+    certain = False  # whether it only ever gives plain values
+    unsure = False  # whether it gives a Dirichlet anywhere
+    draw_cost = 0.0
+
+    @property
+    def domain(self) -> Domain:
+        return self.shared.domains[self.node]
+
+    def weights(self, results: Results) -> tuple[Array, Array | None]:
+        """Probabilities along the node's axis; and where the rule gave a Dirichlet, its weights in their place."""
+        states, position = self.domain.states or (), self.domain.index
+        shape = tuple(results.sizes.values())
+        out, unsure = np.zeros((len(states), *shape)), np.zeros(shape, bool)
+        for index, law in results.pieces:
+            if isinstance(law, Unsure):
+                unsure[index] = True
+            try:
+                for state, probability in law.probabilities(states):
+                    if state in position:
+                        out[(position[state], *index, ...)] = _real(probability)
+                    elif isinstance(law, Listed) or np.any(probability):
+                        self._unknown(results, index, state, np.asarray(probability, bool) | isinstance(law, Listed))
+            except ModelError:
+                raise
+            except (TypeError, ValueError) as error:
+                raise self._unfit(results, index, error) from None
+        total, some = out.sum(0), bool(unsure.any())
+        good = np.where(unsure, (total > 0) & (total < np.inf), np.abs(total - 1) <= _ROUNDING * (1 + 1e-9))
+        table = Array((self.node, *results.sizes), out)
+        if not (good.all() and out.min() >= 0):
+            # 1 - 0.7 - 0.3 is a little below 0.
+            bad = ~good | (out.min(0) < -1e-12)
+            for marked, fault in ((~unsure, _not_probabilities), (unsure, _not_weights)):
+                self.check(results, Array(results.sizes, bad & marked), partial(fault, states, table))
+            out[:] = np.where(bad, 1 / len(states), np.maximum(out, 0))
+            total, unsure = out.sum(0), unsure & ~bad
+        out /= np.where(unsure, 1, total) if some else total
+        return table, Array(results.sizes, unsure) if some else None
+
+    def _unknown(self, results: Results, index: Index, state: Hashable, where: np.ndarray) -> None:
+        bad = np.zeros(tuple(results.sizes.values()), bool)
+        bad[(*index, ...)] = where
+        self.check(
+            results,
+            Array(results.sizes, bad),
+            lambda _, at: (
+                f"names the unknown state {state!r}{at}. The states of {self.node!r} are "
+                f"{listed(self.domain.states or ())}. Mend the spelling, or list them all "
+                "(states=[...] for a chance node)."
+            ),
+        )
+
+    def _across(self, results: Results, x: Array, method: Callable[[Law, np.ndarray], Any]) -> Array:
+        """`method` of each law at `x`, which may have axes of its own."""
+        sizes = layout([x, Array(results.sizes, np.broadcast_to(0, tuple(results.sizes.values())))])
+        extra = {dim: size for dim, size in sizes.items() if dim not in results.sizes}
+        out, dims = Array(sizes, blank(results, tuple(sizes.values()))), (*extra, *results.sizes)
+        aligned = x.on(dims)
+
+        def piece(law: Law, at: Index) -> Any:
+            grouped = any(isinstance(i, np.ndarray) for i in at)
+            if grouped:
+                return method(law, x.filled(extra | results.sizes)[at])
+            return method(
+                law, aligned[tuple(0 if isinstance(i, int) and n == 1 else i for i, n in zip(at, (*aligned.shape, 0)))]
+            )
+
+        self._fill(results, out.on(dims), len(extra), piece)
+        return out
+
+    def quantiles(self, results: Results, u: Array) -> Array:
+        """Draws of a node that is a number, or amounts."""
+        if self.domain.items is not None:
+            return self._amounts(results, self.domain.items)
+        if isinstance(u, Tailed) and u.upper.min() < _NEAR_ONE:
+            u = Array(u.dims, np.where(u.upper < _NEAR_ONE, -u.upper, u.data))
+            values = self._across(results, u, lambda law, u: _real(law.far_quantile(u)))
+        else:
+            values = self._across(results, u, lambda law, u: _real(law.quantile(u)))
+        return self._finite(results, values, "Check the distribution's parameters.")
+
+    def means(self, results: Results) -> Array:
+        values = self._across(results, Array((), 0.0), lambda law, _: law.mean())
+        return self._finite(results, values, "That is its mean, which complete information needs to be finite.")
+
+    def _amounts(self, results: Results, items: tuple[str, ...]) -> Array:
+        def amount(law: Law, item: str) -> Any:
+            if type(law) is not Listed or not set(law.parameters) <= set(items):
+                raise TypeError(f"a dict of amounts for {listed(items)} was due")
+            return law.parameters.get(item, 0)
+
+        out = np.zeros((len(items), *results.sizes.values()))
+        for i, item in enumerate(items):
+            self._fill(results, out[i, ...], 0, lambda law, _, item=item: amount(law, item))  # type: ignore[misc]
+        return self._finite(results, Array((Axis.ITEM, *results.sizes), out), "Make it give finite amounts.")
+
+    def density(self, results: Results, x: Array) -> Array:
+        return self._finite(
+            results, self._across(results, x, lambda law, x: law.density(x)), "Its density must be finite."
+        )
+
+    def log_likelihood(self, results: Results, x: Array) -> Array:
+        return self._across(results, x, lambda law, x: law.log_likelihood(x))
+
+
+def _real(value: Any) -> Any:
+    if value is None or isinstance(value, str | tuple | Mapping):
+        raise TypeError(f"a number was due, not {plain(value)!r}")
+    return value
+
+
+def _not_probabilities(states: tuple[Hashable, ...], table: Array, cell: Env, at: str) -> str:
+    row = table.select(cell).data
+    if np.isnan(row).any():
+        return f"gave probabilities of NaN{at}. Check the distribution's parameters."
+    shown = ", ".join([f"{state!r}: {p:.6g}" for state, p in zip(states, row) if p][:8])
+    fault = "they must lie between 0 and 1" if row.min() < 0 else f"they sum to {row.sum():.6g}, and must sum to 1"
+    return f"gave the probabilities {{{shown}}}{at}: {fault}."
+
+
+def _not_weights(states: tuple[Hashable, ...], table: Array, cell: Env, at: str) -> str:
+    shown = ", ".join([f"{state!r}: {weight:.6g}" for state, weight in zip(states, table.select(cell).data)][:8])
+    return f"gave the Dirichlet weights {{{shown}}}{at}: they must be finite, from 0 up and not all 0."

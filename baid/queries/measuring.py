@@ -1,0 +1,107 @@
+"""Evaluate a question on draws that took no part in any choice, and bound the error that those draws can claim."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from baid.model.errors import LimitError
+from baid.solving.induction import MOST_COST
+from baid.solving.result import Outcome
+from reductions.core.arrays import ONE, ZERO, Array, Axis, Dim, Env, apply
+from reductions.core.estimates import GROUPS, coarseness, pool, replicated, residuals, sample, singles, spread
+from reductions.core.evaluation import Sums, evaluate
+from reductions.core.planning import Problem, plan
+from reductions.core.sampling import coordinates
+from reductions.pilot.tuning import tune
+from reductions.runtime import prng
+
+WORK = 1e8  # multiplications that a sampled answer may take, unless that leaves too few draws
+DRAWS, _FEW_DRAWS, _FEWEST_DRAWS = 2**17, 2**10, 2**8
+_PRECISION = 0.004  # the relative error past which an answer gets more work
+_MORE_WORK, _MORE_DRAWS = 30, 8  # how many times the usual it may then get
+_MOST_EXACT, _MOST_ASKED = 3e9, 2e10  # that are summed where draws are far cheaper: by "auto", and by another method
+
+
+class Measurement(NamedTuple):
+    """`sums` lie along REPLICATE. If they rest on `draws`, `each` holds those of a few single ones, along GROUP."""
+
+    sums: Sums
+    each: Sums | None = None
+    draws: int = 0
+    edge: float = 0.0  # the share of an expectation that may lie further out than any draw
+
+    def floor(self, ratio: Callable[[Sums], Sums] = lambda sums: sums) -> Array:
+        """The least standard error that the draws can claim, for the value of `ratio` of the sums."""
+        if self.each is None:
+            return ZERO
+        each, pooled = ratio(self.each), ratio(Sums(*(array.at(Axis.REPLICATE, 0) for array in self.sums)))
+        coarse = coarseness(each, pooled)
+        return apply(lambda coarse, size: coarse / self.draws + self.edge * size, coarse, _mean_size(each, pooled))
+
+
+def _mean_size(each: Sums, pooled: Sums) -> Array:
+    effects = residuals(each, pooled)
+    return Array(effects.dims, np.abs(effects.data)).reduce(np.mean, Axis.GROUP)
+
+
+def draws_all(outcome: Outcome, problem: Problem, env: Env) -> bool:
+    """Whether the finite nodes are drawn too, where they would usually be summed."""
+    if outcome.solver.method == "aps" and all(p.cost < 1e3 and (p.listed or p.streams) for p in problem.potentials):
+        return True
+    planned = plan(problem, {**env, **sample(problem, 0, _FEW_DRAWS, GROUPS)})
+    drawn = plan(problem, {**env, **sample(problem, 0, _FEW_DRAWS, GROUPS, True)}, True)
+    return planned.cost > max(_MOST_EXACT if outcome.solver.method == "auto" else _MOST_ASKED, 64 * drawn.cost)
+
+
+def measure(
+    outcome: Outcome,
+    problem: Problem,
+    env: Env,
+    most: int = DRAWS,
+    work: float = WORK,
+    options: Dim = Axis.OPTION,
+    settle: bool = True,
+) -> Measurement:
+    """On as many draws as `work` pays for, up to `most`. To `settle` an answer that is still rough, it gets more."""
+    draw_all, seed = draws_all(outcome, problem, env), prng.key(outcome.solver.seed, "report")
+
+    def cost(draws: int) -> float:
+        return plan(problem, {**env, **sample(problem, seed, draws, GROUPS, draw_all)}, draw_all).cost
+
+    draws, random = most, draw_all or problem.random
+    while random and draws > _FEWEST_DRAWS and cost(draws) > work * (1 if draws > _FEW_DRAWS else 10):
+        draws //= 2
+    if cost(draws) > MOST_COST:
+        raise LimitError("This question is too large to answer. Ask about fewer options or nodes at a time.")
+    if not random:
+        return Measurement(evaluate(problem, env))
+    tuned = tune(problem, env, DRAWS, draw_all, cost(draws), options)
+    env, most = {**env, **tuned.env}, most * (_MORE_DRAWS if tuned.effort > 1 or tuned.env else 1)
+    planned = plan(problem, {**env, **sample(problem, seed, draws, GROUPS, draw_all)}, draw_all)
+    apart = bool(coordinates(problem, planned)) and (draw_all or not problem.paired)
+    each = singles(problem, env, seed, draw_all, min(64, max(16, draws // 32))) if apart else None
+    while True:
+        randomness = sample(problem, seed, draws, GROUPS, draw_all)
+        count = randomness[Axis.DRAW].data.size
+        sums = Sums(*(Array(a.dims, a.data / count) for a in evaluate(problem, {**env, **randomness}, draw_all)))
+        roughness = _roughness(problem, sums, each, bool(tuned.env)) if each else tuned.effort * _PRECISION
+        more = 2 ** math.ceil(1.7 * math.log2(max(roughness / _PRECISION, 1))) * settle
+        while more > 1 and (draws * more > most or cost(draws * more) > _MORE_WORK * work):
+            more //= 2
+        if more <= 1:
+            return Measurement(replicated(sums), each, draws, tuned.edge)
+        draws, settle = draws * more, each is not None
+
+
+def _roughness(problem: Problem, sums: Sums, each: Sums, rare: bool) -> float:
+    """The error that the draws leave in most cells, as a share of each if the answer rests on `rare` events."""
+    sums = Sums(*(array.at(Axis.REPLICATE, 0) for array in sums))
+    if not problem.utilities:
+        sums, each = (Sums(ONE, both.mass, both.mass) for both in (sums, each))
+    pooled = pool(sums)
+    sizes = apply(lambda value, size: np.maximum(np.abs(value), size / 2), pooled.value, _mean_size(each, pooled))
+    sizes = sizes if rare else sizes.reduce(np.max, *sizes.dims)
+    shares = apply(lambda error, size: error / np.where(size > 0, size, np.inf), spread(residuals(sums, pooled)), sizes)
+    return float(np.quantile(shares.data, 0.9, method="higher"))

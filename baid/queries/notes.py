@@ -1,0 +1,139 @@
+"""What the advice hangs on, in plain sentences."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from baid.model.errors import listed, situation
+from baid.model.nodes import DEFENDER
+from baid.queries.diagnostics import FORECAST_ERROR, close_calls, forecast_error, reached, rivals
+from baid.queries.query import Query
+from baid.solving.result import Outcome
+from reductions.core.arrays import Array, Dim, apply
+from reductions.core.potentials import Potential
+
+_MOST_ALIKE = 3  # notes of one kind
+
+
+def notes(outcome: Outcome) -> list[str]:
+    found = list(outcome.game.structure.notes)
+    for kind in (_his_ties, _her_ties, _close, _surprises, _deviations, _local, _slow):
+        for count, note in enumerate(kind(outcome)):
+            if count == _MOST_ALIKE:
+                found[-1] += " There are more like this."
+                break
+            found.append(note)
+    return found
+
+
+def _first(outcome: Outcome, flags: Array, name: str | None = None) -> dict[str, object]:
+    """The first flagged cell, as values of nodes, without `name`."""
+    cell = np.argwhere(flags.data)[0] if flags.dims else ()
+    order = outcome.solver.order.position
+    pairs = sorted(((str(dim), i) for dim, i in zip(flags.dims, cell) if dim != name), key=lambda pair: order[pair[0]])
+    return {dim: outcome.game.domains[dim].decode(i) for dim, i in pairs}
+
+
+def _his_ties(outcome: Outcome) -> Iterator[str]:
+    game = outcome.game
+    # A tie after a move that she avoids may be why she avoids it.
+    anything: dict[Dim, Potential] = {name: game.uniform[name] for name in game.structure.moves(DEFENDER)}
+    for name, tally in outcome.population.tallies.items():
+        if tally.tied.data.any():
+            chances = Query(outcome, {}).chances(tally.tied.dims, anything).value
+            met = apply(lambda tied, chance: tied * (chance > 0) / outcome.population.totals.sum(), tally.tied, chances)
+            if met.data.any():
+                how = f"takes the one that is {outcome.solver.ties} for her"
+                where = _first(outcome, Array(met.dims, met.data == met.data.max()))
+                yield (
+                    f"His best options at {name!r} tie{situation(where)}"
+                    f"{f' for {met.data.max():.1%} of types' * bool(met.data.max() < 0.9995)}, and he "
+                    f"{'splits evenly between them' if name in outcome.solver.order.simultaneous else how}."
+                )
+
+
+def _her_ties(outcome: Outcome) -> Iterator[str]:
+    for name, solved in outcome.policies.items():
+        found = solved.choice and solved.choice.tied.data.any() and rivals(outcome, solved)
+        if not (found and solved.choice and solved.reduction):
+            continue
+        tied = reached(outcome, found.tied, name)
+        # Where all her options are worth the same, while elsewhere they are not, the decision is moot.
+        beaten = apply(
+            lambda tied, best, allowed: allowed & ~tied & ~best,
+            found.tied,
+            solved.choice.best,
+            solved.reduction.permits({}),
+        )
+        if name not in outcome.anticipated and beaten.data.any():
+            tied = apply(np.logical_and, tied, beaten.reduce(np.any, name))
+        if tied.data.any():
+            where = _first(outcome, tied)
+            option = where.pop(name)
+            yield f"At {name!r}{situation(where)}, {option!r} ties with the option advised, which is listed first."
+
+
+def _close(outcome: Outcome) -> Iterator[str]:
+    for whose, solved, close in close_calls(outcome):
+        name = str(solved.potential.node)
+        where = _first(outcome, close)
+        option = where.pop(name)
+        choice = {"played": "Her choice", "anticipated": "The choice that he expects of her"}.get(
+            whose, f"The choice of {whose}"
+        )
+        yield f"{choice} at {name!r}{situation(where)} is too close to call: {option!r} may be as good."
+    sampled = outcome.types.weights is None
+    drawn = any(outcome.methods[name] != "exact" for name in outcome.population.his)
+    if (sampled or drawn) and (error := forecast_error(outcome)) >= FORECAST_ERROR:
+        cause = "More types would narrow it." if sampled else "Some of his options are too close for draws to part."
+        yield f"A forecast of his moves has a standard error of {error:.3f}. {cause}"
+
+
+def _surprises(outcome: Outcome) -> Iterator[str]:
+    for name, tally in outcome.population.tallies.items():
+        met = reached(outcome, tally.surprised, name)
+        if met.data.any():
+            yield (
+                f"What he sees at {name!r}{situation(_first(outcome, met))} is something that he believes impossible. "
+                "His reply there is the limit as every option and state gets a tiny probability."
+            )
+
+
+def _deviations(outcome: Outcome) -> Iterator[str]:
+    for name in outcome.anticipated if outcome.outline.persistent and outcome.outline.repeats else ():
+        expected = outcome.first[name].choice
+        if expected:
+            chances = Query(outcome, {}).chances(expected.best.dims).value
+            other = apply(lambda chance, best: chance * ~best, chances, expected.best)
+            if other.data.any():
+                where = _first(outcome, Array(other.dims, other.data == other.data.max()))
+                option = where.pop(name)
+                yield (
+                    f"He anticipates a policy at {name!r} that she does not play: having learnt about his type, she "
+                    f"may choose {option!r}{situation(where)}, which he does not expect."
+                )
+
+
+def _local(outcome: Outcome) -> Iterator[str]:
+    game, methods = outcome.game, outcome.methods
+    spaces = {name: game.domains[name].space for name in game.structure.decisions}
+    searched = [
+        name for name, space in spaces.items() if not space.count or (not space.listed and methods[name] == "aps")
+    ]
+    if searched:
+        yield f"The optimum of {listed(searched)} was found by search, and is only known to be local."
+    hers = game.structure.moves(DEFENDER)
+    circles = [name for step in outcome.solver.order.steps if step[1:] for name in step[::-1]]
+    if not game.structure.recall and outcome.outline.persistent and outcome.outline.repeats and hers[1:]:
+        circles = list(dict.fromkeys(circles + hers))
+    if circles:
+        yield f"The decisions {listed(circles)} were improved in turn, so their optimum is only known to be local."
+
+
+def _slow(outcome: Outcome) -> Iterator[str]:
+    for rule in outcome.game.rules:
+        if rule.caller.slow:
+            yield (
+                f"{rule.subject} ran slowly, one value at a time. It would be far faster if it worked on arrays: "
+                "np.maximum for max, np.exp for math.exp, np.where for if."
+            )

@@ -1,0 +1,70 @@
+"""What `solve` is asked for, and the way from there to an outcome."""
+
+import math
+import random
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from baid.compiling.types import Types
+from baid.model.structure import Structure
+from baid.running import commitment, solve
+from baid.running.complete_information import at_means
+from baid.solving.result import Outcome
+from reductions.runtime import memory
+from reductions.runtime.parallel import working
+
+
+@dataclass(frozen=True)
+class Settings:
+    types: int | None = None
+    rng: Any = None
+    method: str = "auto"
+    redraw: bool = False
+    ties: str = "best"
+    n_jobs: int | None = None
+    progress: bool | None = None
+    complete_information: bool = False
+    commit: str | None = None
+    memory: float | None = None
+
+    def __post_init__(self) -> None:
+        types, n_jobs = self.types, self.n_jobs
+        whole = isinstance(types, Integral) or (isinstance(types, float) and types.is_integer())
+        if types is not None and (not whole or isinstance(types, bool) or types < 1):
+            raise ValueError(f"types must be a whole number from 1 up, or None, not {types!r}.")
+        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+            raise ValueError(f"n_jobs must be a number of workers, -1 for all the cores, or None, not {n_jobs!r}.")
+        if self.memory is not None and not (isinstance(self.memory, Real) and memory.LEAST <= self.memory < math.inf):
+            raise ValueError(
+                f"memory must be a number of bytes from {memory.LEAST:,} up, such as 8e9, not {self.memory!r}."
+            )
+
+    def working(self, plain: bool = False) -> AbstractContextManager[None]:
+        return working(self.n_jobs, self.progress, int(self.memory or memory.DEFAULT), plain)
+
+    def seeded(self) -> "Settings":
+        """With a seed that can be told, if none was given."""
+        return replace(self, rng=random.SystemRandom().getrandbits(48)) if self.rng is None else self
+
+    def solve(self, structure: Structure) -> Outcome:
+        seed = int(np.random.default_rng(self.rng).integers(2**63))
+
+        def plainly(structure: Structure, search: bool = False, past: Types | None = None) -> Outcome:
+            """A `search` has types of its own, since it fits itself to them. No search is exact."""
+            method = "auto" if search and self.method == "exact" else self.method
+            return solve.solve(
+                structure, self.types and int(self.types), seed ^ search, method, self.redraw, self.ties, past
+            )
+
+        with self.working():
+            if self.complete_information:
+                structure = at_means(structure, plainly)
+            if self.commit is None:
+                return plainly(structure)
+            past = plainly(structure).types if structure.incidents else None
+            return commitment.solve(structure, self.commit, partial(plainly, past=past))

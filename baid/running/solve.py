@@ -1,0 +1,116 @@
+"""Solve a diagram, adding types until the answer is sure enough."""
+
+import math
+from dataclasses import replace
+
+from baid.compiling.game import Game
+from baid.compiling.types import Types
+from baid.model.errors import LimitError, ModelError
+from baid.model.structure import Structure
+from baid.queries.diagnostics import shortfall
+from baid.queries.query import check_settles
+from baid.running import posterior
+from baid.solving.d_reduction import check_memory
+from baid.solving.induction import Solver, check_cost
+from baid.solving.plan import Outline
+from baid.solving.result import Outcome
+from baid.solving.schedule import Scheduler
+from reductions.core.estimates import GROUPS
+from reductions.runtime import parallel
+
+METHODS = ("auto", "exact", "mc", "aps")
+_MOST_TYPES = 2**20  # that `types=None` draws
+_FIRST_COST, _SEARCH_COST, _LAST_COST = 2e9, 1e10, 3e10  # multiplications
+
+
+def prepare(structure: Structure, order: Scheduler, method: str, ties: str = "best") -> Solver:
+    for name, value, choices in (("method", method, METHODS), ("ties", ties, ("best", "worst"))):
+        if value not in choices:
+            raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    if circle := order.circle():
+        raise circle
+    solver = Solver(Game(structure), order, method, ties)
+    if method == "exact":
+        _check_finite(solver.game)
+    return solver
+
+
+def _check_finite(game: Game) -> None:
+    drawn = [name for name in game.structure.decisions if not game.domains[name].space.count]
+    events = [event for view in game.events.values() for event in view.values()]
+    events += [*game.beliefs.values(), *game.followed.values()]
+    drawn += [event.node for event in events if event.rule.rule.simulates or not (event.size or event.rule.certain)]
+    if drawn:
+        raise ModelError(
+            f'method="exact" sums over states, and {drawn[0]!r} is continuous, unbounded, simulated or vast. '
+            'Use method="auto".',
+            game.structure.nodes[drawn[0]].where,
+        )
+
+
+def solve(
+    structure: Structure, types: int | None, seed: int, method: str, redraw: bool, ties: str, past: Types | None = None
+) -> Outcome:
+    solver = prepare(structure, Scheduler(structure), method, ties)
+    if solver.game.plain:
+        parallel.plain_python()
+    if past:
+        solver.game.sources.follow(past.sources)
+        solver.game.sources.finite &= past.weights is not None
+    solver, outline = outlined(solver, redraw)
+    game = solver.game
+
+    solver = replace(solver, seed=seed)
+    count = game.listed_types.count if game.listed_types else max(GROUPS, types) if types else _first_count(outline)
+    if count > outline.most_types:
+        kept = "This diagram needs all its types in memory at once. " * (outline.batching.individual or outline.waits)
+        raise LimitError(f"{kept}Use at most {outline.most_types:,.0f} types{', or more memory=' * bool(kept)}.")
+    if game.listed_types:
+        return _checked(attempt(solver, outline, game.listed_types, past))
+    most = min(_MOST_TYPES, outline.most_types)
+    while True:
+        try:
+            outcome = attempt(solver, outline, Types(game.sources, seed, 0, count), past)
+        except posterior.Unexplained:
+            count *= 16
+            if types or count > most or count * outline.cost > _LAST_COST:
+                raise
+            continue
+        each = outline.cost * (1 + max((tally.dearer for tally in outcome.population.tallies.values()), default=0))
+        spare = min(most, (_LAST_COST - outcome.effort) / max(each, 1)) / count
+        if types or spare < 2 or (growth := shortfall(outcome)) == 1:
+            return _checked(outcome)
+        count *= min(growth, 2 ** int(math.log2(spare)))
+
+
+def _checked(outcome: Outcome) -> Outcome:
+    check_settles(outcome)
+    return outcome
+
+
+def attempt(solver: Solver, outline: Outline, types: Types, past: Types | None = None) -> Outcome:
+    """The solution on these types. Incidents weigh them as they did the `past` ones, or else by a first solution."""
+    solver = replace(solver, types=types.count)
+    if solver.game.structure.incidents:
+        types = posterior.carried(past, types) if past else posterior.weighed(Outcome(solver, outline, types), types)
+    return Outcome(solver, outline, types)
+
+
+def outlined(solver: Solver, redraw: bool) -> tuple[Solver, Outline]:
+    """Rehearse the work, refuse it if it is too large, and pin the methods of his reductions."""
+    if not redraw:
+        check_memory(solver)
+    outline = Outline(solver, redraw)
+    solver = replace(solver, pinned={name: outline.first[name].reduction.method.name for name in outline.his})
+    for entry in outline.first.values():
+        if entry.reduction.decision in outline.his or not outline.repeats:
+            check_cost(entry.reduction)
+    return solver, outline
+
+
+def _first_count(outline: Outline) -> int:
+    """A search of hers is not run twice to see how sure it is, so it starts with as many types as it can afford."""
+    counts, budget = (
+        ([2**n for n in range(17, 9, -1)], _SEARCH_COST) if outline.searches else ([4096, 1024], _FIRST_COST)
+    )
+    return next((count for count in counts if count <= min(budget / max(outline.cost, 1), outline.most_types)), 256)

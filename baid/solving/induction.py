@@ -1,0 +1,192 @@
+"""One agent's walk back through its decisions. Both agents take the same one."""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from baid.compiling.game import Game
+from baid.compiling.types import Types
+from baid.model.errors import LimitError
+from baid.model.nodes import DEFENDER
+from baid.solving import beliefs
+from baid.solving.schedule import Scheduler, releases
+from reductions import policies
+from reductions.core.arrays import Axis, Dim, Dims
+from reductions.core.estimates import GROUPS
+from reductions.core.planning import Problem
+from reductions.core.potentials import Certain, Factor, Potential, Table
+from reductions.elimination.backward import View
+from reductions.elimination.folding import expectation
+from reductions.elimination.forward import Past
+from reductions.methods.choice import Choice
+from reductions.reduction import Reduction
+from reductions.runtime import prng
+
+Steps = Sequence[tuple[str, ...]]
+
+MOST_COST = 1e12  # multiplications in one reduction: about a quarter of an hour
+_LONG = 8  # decisions
+_MOST_SWEEPS = 50
+_MOST_NESTING = 12
+
+
+class Solved(NamedTuple):
+    potential: Potential
+    choice: Choice | None
+    reduction: Reduction | None  # a policy over histories has none
+
+    @property
+    def observes(self) -> Dims:
+        return self.potential.parents
+
+
+class World(NamedTuple):
+    """All of an agent's problem but the decisions that are still open."""
+
+    sizes: Mapping[Dim, int]
+    potentials: Sequence[Potential]
+    utilities: Sequence[Factor]
+    roots: Dims
+    sampled: bool = False
+    whole: bool = False  # whether the distribution of the utility is needed, so that no term may be folded
+
+
+@dataclass(frozen=True, eq=False)
+class Solver:
+    """The settings of one solve. `pinned` holds methods that were picked ahead, so that all batches use the same."""
+
+    game: Game
+    order: Scheduler
+    method: str = "auto"
+    ties: str = "best"
+    seed: int = 0
+    types: int = 1
+    pinned: Mapping[str, str] = field(default_factory=dict)
+
+    def fold(self, problem: Problem, groups: int) -> Factor:
+        return expectation(problem, self.seed, groups)
+
+    def solve(self, reduction: Reduction) -> Solved:
+        check_cost(reduction)
+        potential, choice = (reduction.respond or policies.solve)(reduction)
+        return Solved(potential, choice, reduction)
+
+    def view(self, world: World, release: Mapping[Dim, int], seed: int = 0) -> View:
+        """A decision that `world` lacks is taken at random until its policy is installed."""
+        groups = (
+            1 if Axis.TYPE in world.roots and not self.game.listed_types else GROUPS
+        )  # a sample averages its errors
+        fold = None if self.method == "aps" or world.whole else partial(self.fold, groups=groups)
+        potentials = self.game.uniform | {potential.node: potential for potential in world.potentials}
+        long = len(self.game.structure.decisions) > _LONG
+        roots = (*world.roots, Axis.REPLICATE)
+        settings = {"sampled": world.sampled, "long": long, "patient": self.method != "auto"}
+        return View(world.sizes, potentials.values(), world.utilities, roots, release, fold, **settings)
+
+    def past(self, potentials: Mapping[Dim, Potential], sizes: Mapping[Dim, int]) -> Past | None:
+        """Chains draw every node, so `method="aps"` has no use for it."""
+        moves = self.game.structure.decisions.values()
+        landmarks = (node for move in moves for node in (*move.observes, move.name))
+        return None if self.method == "aps" else Past(potentials, sizes, landmarks)
+
+    def reduction(self, view: View, name: str, types: Types | None = None, **details: object) -> Reduction:
+        structure = self.game.structure
+        decision = structure.decisions[name]
+        typed = [Axis.TYPE] * bool(types and decision.conduct)
+        problem, after = view.problem(name, structure.knows[name], (*structure.always_seen(name), *typed))
+        space, allowed = self.game.domains[name].space, self.game.allowed.get(name)
+        settings = {
+            "requested": self.pinned.get(name, self.method),
+            "seed": prng.key(self.seed, name, types.start if types else 0),
+            "first": decision.agent == DEFENDER,
+            "respond": decision.conduct and partial(beliefs.respond, self.game, types),
+        }
+        return Reduction(problem, name, space, allowed, after, **settings | details)  # type: ignore[arg-type]
+
+
+class Walk:
+    """Steps through `steps` in one view, in which the decisions in `open_` are not known at the start."""
+
+    def __init__(self, solver: Solver, world: World, steps: Steps, open_: Collection[str]) -> None:
+        order = [name for step in steps for name in step]
+        self.solver, self.position = solver, {name: i for i, name in enumerate(order)}
+        release = releases(solver.game.structure, order, open_)
+        # His type must stay in her view until the last of his strategies, which name it, has come in.
+        release[Axis.TYPE] = max((self.position.get(name, -1) for name in solver.game.structure.his_moves), default=-1)
+        self.view = solver.view(world, release)
+
+    def install(self, potentials: Iterable[Potential]) -> None:
+        for potential in potentials:
+            self.view.install(potential)
+
+    def settle(self, step: tuple[str, ...], reduce: Callable[[View, str], Reduction]) -> dict[str, Solved]:
+        """Solve one step. Decisions that rely on each other are improved, last to first, until nothing changes."""
+        if len(step) == 1:
+            return self._sweep(self.view, step, reduce)
+        self.view.advance(self.position[step[0]])
+        met = set()
+        for sweep in range(_MOST_SWEEPS):
+            view = self.view.copy()
+            view.past = self.solver.past(view.potentials, view.sizes)
+            solved = self._sweep(view, step, reduce)
+            self.install(found.potential for found in solved.values())
+            prints = tuple(_fingerprint(found.potential) for found in solved.values())
+            # A policy that is solved on demand calls those of the sweep before, so each sweep multiplies its cost.
+            if prints in met or (None in prints and sweep):
+                break
+            met.add(prints)
+        return solved
+
+    def _sweep(self, view: View, step: tuple[str, ...], reduce: Callable[[View, str], Reduction]) -> dict[str, Solved]:
+        solved = {}
+        for name in step:
+            view.advance(self.position[name])
+            solved[name] = self.solver.solve(reduce(view, name))
+            view.install(solved[name].potential)
+        return solved
+
+
+def _fingerprint(potential: Potential) -> object:
+    if isinstance(potential, policies.Packed):
+        return potential.parents, potential.bits.tobytes()
+    if isinstance(potential, Table):
+        return potential.parents, potential.table.data.round(6).tobytes()
+    return potential.values.data.astype("float32").tobytes() if isinstance(potential, Certain) else None
+
+
+def own_steps(solver: Solver, agent: str) -> Steps:
+    """The steps of an agent whose opponent's play is fixed."""
+    backwards = solver.game.structure.moves(agent)[::-1]
+    return [(name,) for name in backwards] if solver.game.structure.recall or not backwards else [tuple(backwards)]
+
+
+def check_cost(reduction: Reduction) -> None:
+    check_nesting(reduction)
+    method = reduction.method
+    if method.cost <= MOST_COST:
+        return
+    work = "would not fit in memory" if math.isinf(method.cost) else f"takes {method.cost:.0e} multiplications"
+    remedy = "Use fewer types, options or observations." if method.name == "aps" else 'Use method="aps".'
+    raise LimitError(f"Solving {reduction.decision!r} by {method.name} {work}. {_coarser(reduction) or remedy}")
+
+
+def check_nesting(reduction: Reduction) -> None:
+    if policies.nesting(reduction) > _MOST_NESTING:
+        remedy = _coarser(reduction) or "Let them observe less, or build the diagram with recall=False."
+        raise LimitError(
+            f"Solving {reduction.decision!r} needs more than {_MOST_NESTING} other moves, each solved inside the last. "
+            f"{remedy}"
+        )
+
+
+def _coarser(reduction: Reduction) -> str:
+    """The way out, if later policies have no tables because they see something continuous."""
+    later = (p for p in reduction.problem.potentials if isinstance(p, policies.Policy))
+    unlisted = [dim for p in later for dim in p.parents if dim not in reduction.problem.sizes]
+    return "".join(
+        f"Other moves are solved anew for each value of {dim!r}. Make that finite: a grid of options, such as "
+        "np.linspace(0, 1, 101), or a binned copy of what is observed."
+        for dim in unlisted[:1]
+    )

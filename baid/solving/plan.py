@@ -1,0 +1,208 @@
+"""The whole walk rehearsed on shapes alone: what each reduction multiplies, by what method, at what cost."""
+
+import math
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from baid.compiling.types import Types
+from baid.model.nodes import DEFENDER, Belief
+from baid.solving.a_reduction import AReductions
+from baid.solving.beliefs import Expectation, Expectations, expectations, fixed, stated
+from baid.solving.d_reduction import long_memory
+from baid.solving.forecasts import redrawn
+from baid.solving.induction import Solved, Solver, Walk, World, check_nesting, own_steps
+from baid.solving.population import Batching
+from reductions.core.arrays import ZERO, Axis, Dim
+from reductions.core.estimates import POOLED, REPLICATES, sample
+from reductions.core.planning import Problem, plan
+from reductions.core.potentials import Factor, Potential, Values, scope, shape
+from reductions.policies import Policy
+from reductions.reduction import Reduction
+from reductions.runtime import memory
+
+MOST_TYPES, _MOST_INDIVIDUAL = 10**11, 2**24
+NOMINAL = 1024  # sampled types
+_CLASSES = 64  # a guess at how many different strategies they play
+_BATCH_COST = 2e9
+_FAIR_BATCH = 128  # types
+
+
+class Rehearsed(NamedTuple):
+    """A reduction, with the folds that came just before it."""
+
+    reduction: Reduction
+    folds: tuple[Problem, ...]
+
+    @property
+    def cost(self) -> float:
+        return self.reduction.method.cost + sum(plan(fold, sample(fold, 0, 1024)).cost for fold in self.folds)
+
+    @property
+    def peak(self) -> int:
+        whole = self.reduction.method.name == "exact" and self.reduction.tabulated and self.reduction.space.listed
+        problems = [*self.folds, *[self.reduction.problem] * whole]
+        return max([0, *(plan(problem, POOLED).peak for problem in problems)])
+
+
+@dataclass(frozen=True, eq=False)
+class Rehearsal(Solver):
+    """A solver that notes each reduction and leaves it unsolved."""
+
+    entries: list[Rehearsed] = field(default_factory=list)
+    folds: list[Problem] = field(default_factory=list)
+
+    def fold(self, problem: Problem, groups: int) -> Factor:
+        self.folds.append(problem)
+        return Values(ZERO, parents=problem.keep)
+
+    def solve(self, reduction: Reduction) -> Solved:
+        check_nesting(reduction)
+        self.entries.append(Rehearsed(reduction, tuple(self.folds)))
+        self.folds.clear()
+        if not reduction.tabulated:
+            return Solved(Policy(reduction), None, reduction)
+        return Solved(shape(reduction.decision, reduction.given, reduction.space.listed), None, reduction)
+
+    def take(self) -> dict[Dim, Rehearsed]:
+        """The entries so far: the last one for each decision."""
+        found = {entry.reduction.decision: entry for entry in self.entries}
+        self.entries.clear()
+        return found
+
+
+def rehearsal(solver: Solver) -> Rehearsal:
+    return Rehearsal(solver.game, solver.order, solver.method, solver.ties, types=solver.types)
+
+
+def rehearse(solver: Solver, world: World) -> dict[Dim, Rehearsed]:
+    """Her best response in a world where his play is fixed."""
+    stage, steps = rehearsal(solver), own_steps(solver, DEFENDER)
+    walk = Walk(stage, world, steps, solver.game.structure.moves(DEFENDER))
+    for step in steps:
+        walk.settle(step, stage.reduction)
+    return stage.take()
+
+
+class Outline:
+    """`first` holds the reductions of step 1, and `last` those of step 4, for `count` types."""
+
+    def __init__(self, solver: Solver, redraw: bool) -> None:
+        game, order, structure = solver.game, solver.order, solver.game.structure
+        self.types = game.listed_types or Types(game.sources, 0, 0, NOMINAL)
+        self.count, self.his, self.redraw = self.types.count, structure.his_moves, redraw
+        stage, steps = rehearsal(solver), order.steps
+        his_side = AReductions(stage, steps, self._beliefs(solver), self.types)
+        walk = Walk(stage, self._world(solver, [], self.count), steps, structure.decisions)
+        foreseen: dict[str, list[Potential]] = {}
+        for i, step in enumerate(steps):
+            if step[0] in self.his:
+                his_side.advance(i + 1, foreseen)
+                foreseen |= {name: self._foreseen(his_side.strategies[name]) for name in step}
+                walk.install(self._forecast(solver, his_side.strategies[name]) for name in step)
+            else:
+                foreseen |= {name: [found.potential] for name, found in walk.settle(step, stage.reduction).items()}
+        self.first = stage.take()
+        typed = sum(Axis.TYPE in strategy.parents for strategy in his_side.strategies.values())
+        self.persistent = structure.intelligence or (not redraw and len(self.his) > 1 and self.count > 1 and typed > 0)
+        hers = [entry.reduction for name, entry in self.first.items() if name not in self.his]
+        remembers = structure.recall and any(
+            memory.for_table() < r.situations * (r.space.size or 0) < math.inf for r in hers
+        )
+        self.repeats = (not redraw and bool(self.his)) or remembers
+        agents = [structure.decisions[step[0]].agent for step in steps]
+        self.waits = sum(agent != DEFENDER for agent, _ in groupby(agents)) > 1
+        self.cells = self._cells(solver)
+        self.batching = self._batching(solver)
+        self.last: dict[Dim, Rehearsed] = {}
+        if self.repeats:
+            moves = [s if self.persistent else self._forecast(solver, s) for s in his_side.strategies.values()]
+            classes = self.count if self.batching.individual else min(self.count, _CLASSES)
+            world = self._world(solver, moves, classes)
+            self.last = {} if long_memory(solver, world) else rehearse(solver, world)
+
+    @property
+    def cost(self) -> float:
+        """For each type."""
+        return self.batching.cost + self.batching.individual * sum(entry.cost for entry in self.hers) / self.count
+
+    @property
+    def searches(self) -> bool:
+        """Whether a decision of hers has options that are not listed."""
+        return any(not entry.reduction.space.listed for entry in self.hers)
+
+    @property
+    def hers(self) -> list[Rehearsed]:
+        return [entry for name, entry in (self.last or self.first).items() if name not in self.his]
+
+    @staticmethod
+    def _beliefs(solver: Solver) -> Expectations:
+        game = solver.game
+
+        def by_level(belief: Belief) -> Expectation:
+            name = belief.decision
+            if belief.reasoned:
+                return fixed(shape(name, tuple(solver.order.seen[name]), game.uniform[name].listed))
+            return stated(game, belief) if belief.rule else fixed(game.uniform[name])
+
+        return expectations(game, by_level)
+
+    def _world(self, solver: Solver, moves: list[Potential], classes: int) -> World:
+        game, types = solver.game, self.types
+        potentials = [shape(Axis.TYPE, types.roots), *game.potentials(DEFENDER, types), *moves]
+        sampled = types.weights is None and classes == self.count
+        return World(game.sizes | types.sizes(classes), potentials, game.utilities(DEFENDER, types), (), sampled)
+
+    def _forecast(self, solver: Solver, strategy: Potential) -> Potential:
+        if isinstance(strategy, Policy) or not strategy.listed or solver.game.structure.intelligence:
+            return strategy
+        return shape(strategy.node, scope(strategy.parents, self.types.roots, without=Axis.TYPE))
+
+    def _foreseen(self, strategy: Potential) -> list[Potential]:
+        if isinstance(strategy, Policy) or not strategy.listed:
+            return redrawn(strategy, np.ones((1, self.count)))
+        return [shape(strategy.node, scope(strategy.parents, without=Axis.TYPE))]
+
+    def _cells(self, solver: Solver) -> float:
+        """That one type takes in memory: his random numbers, and his tables of rules and policies."""
+        game = solver.game
+        events = {e for view in game.events.values() for e in view.values()} | {*game.beliefs.values()}
+        tables = [event.rule.cells * event.size for event in events if event.typed and event.tabulated]
+        tables += [u.rule.cells for payoffs in game.payoffs.values() for u in payoffs if u.rule.typed and u.tabulated]
+        policies = [self.first[name].reduction for name in self.his]
+        tables += [
+            r.situations * (r.space.size or 1 if r.space.listed else r.space.width) for r in policies if r.tabulated
+        ]
+        return 2 * game.sources.width + 4 * REPLICATES + sum(tables)
+
+    @property
+    def most_types(self) -> float:
+        """That fit in memory."""
+        if self.batching.individual:
+            return min(memory.for_store() / self.cells, _MOST_INDIVIDUAL)
+        if not self.waits:
+            return MOST_TYPES
+        # Between his steps each type keeps his quantities, his values to come, and a bit for each option.
+        entries = [self.first[name] for name in self.his]
+        values = [plan(fold, POOLED).cells / self.count for entry in entries for fold in entry.folds]
+        bits = sum(entry.reduction.situations * (entry.reduction.space.size or 1) for entry in entries)
+        return 2 * memory.for_store() / (self.types.sources.width + 2 * max(values, default=0) + bits / 64 + 1)
+
+    def _batching(self, solver: Solver) -> Batching:
+        game, entries = solver.game, [self.first[name] for name in self.his]
+        observed = [name for move in self.his for name in (move, *game.structure.decisions[move].observes)]
+        individual = (
+            game.structure.intelligence
+            or any(name not in game.sizes for name in observed)
+            or not all(entry.reduction.tabulated and entry.reduction.space.listed for entry in entries)
+        )
+        cost = sum(entry.cost for entry in entries) / self.count
+        cells = max([1, *(entry.peak / self.count for entry in entries)])
+        tables = [entry.reduction.situations * (entry.reduction.space.size or 1) for entry in entries if not individual]
+        most = memory.for_slice() / 2
+        # Drawing a batch has a fixed cost, and an evaluation that is too wide for it goes in slices.
+        easy = max(_FAIR_BATCH, min(most / cells, _BATCH_COST * max(1, len(entries)) / max(cost, 1)))
+        size = min(easy, most / max([1, *tables]), memory.cells(4) / self.cells, 2**14)
+        return Batching(2 ** max(4, int(math.log2(max(size, 1)))), cost, individual)

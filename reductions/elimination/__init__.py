@@ -1,0 +1,1 @@
+"""Variable elimination over a whole game: what bears on a decision, and what can be summed away."""

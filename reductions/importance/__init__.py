@@ -1,0 +1,1 @@
+"""Importance proposals over uniform numbers, and how they are fitted. These know nothing of potentials."""

@@ -1,0 +1,1 @@
+"""The choice among listed options: exactly, by Monte Carlo, or by augmented probability simulation."""

@@ -1,0 +1,78 @@
+"""The finish of a search over sets. Points have axes (item, candidate, row)."""
+
+import numpy as np
+
+from reductions.core.arrays import Env
+from reductions.optimise.amounts import best_few
+from reductions.reduction import Reduction
+from reductions.runtime import prng
+from reductions.runtime.parallel import share
+from reductions.spaces import Bundles
+
+_ROUGH = 1024  # types or draws, on which the population is ranked
+_MOST_TURNS = 200
+_ISLANDS = 4
+
+
+def evolve(reduction: Reduction, space: Bundles, env: Env, starts: np.ndarray) -> np.ndarray:
+    """Breed sets on separate islands, then together. Last, rank the best and their neighbours on the whole sample."""
+    few = reduction.few
+
+    def island(number: int) -> np.ndarray:
+        return _breed(reduction, space, env, starts[:, number::_ISLANDS], number)
+
+    islands = list(share(island, range(_ISLANDS), reduction.method.cost)) if few else [starts]
+    points = _breed(reduction, space, env, np.concatenate(islands, 1), _ISLANDS)
+    best, record = best_few(points, reduction.worth(env, points), 1)
+    for _ in range(space.width):
+        around = _neighbours(space, best, pairs=few)
+        around = best_few(around, reduction.worth(env, around, _ROUGH), points.shape[1] // 2)[0]
+        values = np.concatenate([record, reduction.worth(env, around)])
+        if (values <= record).all():
+            break
+        best, record = best_few(np.concatenate([best, around], 1), values, 1)
+    return best
+
+
+def _breed(reduction: Reduction, space: Bundles, env: Env, starts: np.ndarray, salt: int) -> np.ndarray:
+    """A population, bred until its best members stop improving."""
+    few, rng = reduction.few, np.random.default_rng(prng.key(reduction.seed, "evolve", salt))
+    size, litter, patience = (32 + space.width, 96 + 2 * space.width, 8) if few else (8, 12 + space.width, 2)
+    labels = rng.random(space.width)
+
+    def fittest(points: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The best sets, with copies last."""
+        names = (labels[:, None, None] * points).sum(0)
+        order = np.argsort(names, axis=0, kind="stable")
+        copies = np.zeros(names.shape, bool)
+        np.put_along_axis(copies, order[1:], np.diff(np.take_along_axis(names, order, 0), axis=0) == 0, 0)
+        return best_few(points, np.where(copies, -np.inf, values), size)
+
+    points, values = fittest(starts, reduction.worth(env, starts, _ROUGH))
+    idle = 0
+    for _ in range(_MOST_TURNS):
+        held = points.astype(np.int8)
+        mother, father = (held.take((rng.random(litter) ** 1.5 * held.shape[1]).astype(int), 1) for _ in range(2))
+        genes = father + (rng.random((space.width, litter, 1)) < 0.5) * (mother - father)
+        # New items are packed first, and so may push out several old ones. Half the litter fills any room left.
+        flips = rng.random((space.width, litter, 1)) < 1.5 / space.width
+        wishes = np.where(flips, 3 - 6 * genes, genes + mother * father - (rng.random((litter, 1)) < 0.5) * (1 - genes))
+        children = space.pack(wishes + 0.9 * rng.random((space.width, litter, 1)))
+        before = values[: max(1, size // 8)]
+        points, values = fittest(
+            np.concatenate([points, children], 1), np.concatenate([values, reduction.worth(env, children, _ROUGH)])
+        )
+        idle = idle + 1 if (values[: len(before)] <= before).all() else 0
+        if idle >= patience:
+            break
+    return points
+
+
+def _neighbours(space: Bundles, points: np.ndarray, pairs: bool) -> np.ndarray:
+    """The sets that differ in one item, or in two; the point itself stands in for one that does not fit."""
+    first, second = np.triu_indices(space.width) if pairs and space.width <= 64 else (np.arange(space.width),) * 2
+    items = np.arange(space.width)[:, None]
+    around = np.abs(points - ((items == first) | (items == second))[..., None])
+    fits = space.fits(around)
+    kept = fits.any(1) | (np.arange(len(fits)) == 0)
+    return np.where(fits, around, points)[:, kept]

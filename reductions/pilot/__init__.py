@@ -1,0 +1,1 @@
+"""The pilot run that finds the rare events which carry an expectation."""

@@ -1,0 +1,1 @@
+"""Random numbers, the memory budget and the sharing of work among cores."""

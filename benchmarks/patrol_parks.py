@@ -1,4 +1,4 @@
-"""Synthetic parks whose records have any mix of flaws, made otherwise than those of the baseline `ranger_worlds`.
+"""Synthetic parks whose records have any mix of flaws.
 
 The outline is ragged, features are skewed and act through bends, hot spots are a few peaks, drift reverts to its mean,
 detection saturates as a hyperbola, clumps have heavy tails, and attacks have seasons. So no learner's model is true.
@@ -14,6 +14,12 @@ from baid import stackelberg
 
 KINDS = {
     "plain": "",
+    "found": "found remote",
+    "unvisited": "found remote unvisited",
+    "hot spots": "peaks favoured",
+    "stay home": "home",
+    "clumped": "clumped",
+    "drifting": "peaks drifting",
     "coarse": "coarse peaks",
     "coarse, found": "coarse peaks found remote",
     "never varied": "fixed",
@@ -99,7 +105,7 @@ def park(flaws, seed, side=8, months=30):
 
 
 def records(park):
-    """The history of a park from here or from `ranger_worlds`, and its features with the coordinates last."""
+    """A park's history, and its features with the coordinates last."""
     features = np.column_stack([park.features, park.xy])
     names = [*(f"feature {i}" for i in range(park.features.shape[1])), "x", "y"]
     shape = park.coverage.shape

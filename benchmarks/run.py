@@ -16,6 +16,7 @@ NAMES = [
     "formats",
     "patrol_coverage",
     "patrol_learning",
+    "patrol_records",
     "patrol_paganda",
     "patrol_routes",
 ]

@@ -27,7 +27,7 @@ DRAWS = 500
 MOST_TUNING_STEPS = 15
 # A fit whose log evidence is this far below the best is dropped.
 HOPELESS = 12.0
-LATEST_PERIODS, CHUNK = 120, 2_000_000
+LATEST_PERIODS = 120
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ class Posterior:
         response = self.drawn_w[:, None] * coverage
         for index, detection in enumerate(self.detections):
             mine = self.detection == index
-            response[mine] += _recorded(detection, self.shifts[mine], coverage)
+            response[mine] += detection.response(coverage, self.shifts[mine])
         return response
 
 
@@ -211,25 +211,32 @@ def _draws(
     latest += layout.step * mirrored(fit.prior.colour(rng.standard_normal((len(rank), 2, count)))[rank, 1])
 
     w, periods = np.tile(candidate.w[picks], 2), np.argsort(history.times)[-LATEST_PERIODS:]
-    levels, step = np.empty((2 * count, 2, len(periods))), max(1, CHUNK // (2 * count * history.sizes.max()))
-    recent = history.with_features(x).select(periods)
-    for start in range(0, len(recent), step):
-        part = recent.select(slice(start, start + step))
-        values = layout.basis(part.features) @ weights + average[part.which]
-        levels[..., start : start + step] = _levels(part, values, w, candidate.detection, shifts.T)
+    recent, levels = history.with_features(x).select(periods), np.empty((2 * count, 2, len(periods)))
+    # This takes draws × rows exponentials, which are far quicker in single precision.
+    coefficients, average = weights.astype(np.float32), average.astype(np.float32)
+    for period, rows in enumerate(np.split(np.arange(len(recent.which)), recent.starts[1:])):
+        values = layout.basis(recent.features[rows]).astype(np.float32) @ coefficients + average[recent.which[rows]]
+        seen = recent.coverage[rows], recent.attacks[rows].sum()
+        levels[..., period] = _levels(values, *seen, w, candidate.detection, shifts.T)
     steady = steadiness(levels, np.log(recent.total(recent.coverage) + 1e-9))
     return weights.T, latest.T, w, shifts.T, steady + habit_weights(habits[0])[:, None]
 
 
-def _levels(history: History, values: Floats, w: Floats, detection: Detection, shifts: Floats) -> Floats:
-    """For each draw and period, the log of the attacks made, and of those that he would have made with no patrols."""
-    values -= history.spread(np.maximum.reduceat(values, history.starts))
-    wished = np.exp(values)
-    made = wished * np.exp(np.maximum(w * history.coverage[:, None], -600))
-    recorded = made * np.exp(_recorded(detection, shifts, history.coverage).T)
-    scale = (history.total(history.attacks)[:, None] + 0.5) / history.total(recorded)
-    return np.log([scale * history.total(made), scale * history.total(wished)]).transpose(2, 0, 1)
+def _levels(
+    values: NDArray[np.float32], coverage: Floats, attacks: float, w: Floats, detection: Detection, shifts: Floats
+) -> Floats:
+    """For each draw, the log of one period's attacks made, and of those that he would have made with no patrols.
 
+    `values` is (targets, draws), and is overwritten.
+    """
 
-def _recorded(detection: Detection, shifts: Floats, coverage: Floats) -> Floats:
-    return detection.log_recorded(coverage) + shifts @ detection.slopes(coverage).T
+    def total(logs: NDArray[np.float32]) -> Floats:
+        top = logs.max(0)
+        return top + np.log(np.exp(logs - top).sum(0, dtype=float))
+
+    wished = total(values)
+    values += np.outer(coverage.astype(np.float32), w.astype(np.float32))
+    made = recorded = total(values)
+    if detection.family != "all":
+        recorded = total(values + detection.response(coverage, shifts, np.float32).T)
+    return np.log(attacks + 0.5) + np.column_stack([made - recorded, wished - recorded])

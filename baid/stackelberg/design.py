@@ -13,10 +13,11 @@ from baid.stackelberg.history import History
 from baid.stackelberg.latent import Design
 from baid.stackelberg.places import points
 
-# The mean and standard deviation of the six log precisions, in the order that `Design` gives.
-CENTRE, SPREAD = np.array([1.6, 2.4, 1.0, 1.0, 1.0, 1.0]), np.array([1.3, 2, 2.5, 2.5, 2.5, 2.5])
-# The same where the features mostly change with the period. Their scales are then set, and own effects are rare.
-PASSING_CENTRE, PASSING_SPREAD = np.array([0, 0, 5.0, 5, 5, 5]), np.array([0.1, 0.1, 2.5, 2.5, 2.5, 2.5])
+# The means, then the standard deviations, of the two log precisions of the basis. Where the features mostly change with
+# the period, its scales are already set.
+LASTING, CHANGING = [[1.6, 2.4], [1.3, 2]], [[0, 0], [0.1, 0.1]]
+# The same for a field. Own effects are rare where nothing at all about a target lasts from period to period.
+COMMON, RARE = [[1, 1], [2.5, 2.5]], [[5, 5], [2.5, 2.5]]
 ANCHORS, SAMPLE_ROWS = 40, 2000
 FEWEST_KNOTS, MOST_KNOTS, PERIODS_FOR_EACH_KNOT = 4, 10, 4
 # The cubes of the sizes of the field's blocks add up to at most this, unless the fewest knots need more.
@@ -32,8 +33,7 @@ class Layout:
     """A design, with what turns its weights and fields into values.
 
     The weights end with those of the two `habits`, whose prior mean gives each target the value `expected`. `step`
-    scales a draw of the walk's prior to the next period's drift. `passing` says that the features mostly change with
-    the period.
+    scales a draw of the walk's prior to the next period's drift. `passing` says that nothing about a target lasts.
     """
 
     design: Design
@@ -49,14 +49,14 @@ def lay_out(history: History, x: Floats, w: float | None, rng: np.random.Generat
     places = None if history.coordinates is None else points(history.coordinates, history.axes)
     graph = Graph(history.target_count, places)
     useful = history.with_features(x).informative()
-    basis, passing = _basis(useful, w, rng)
+    basis, changing = _basis(useful, w, rng)
     habits, expected = _habits(history, x)
     columns = np.hstack([basis(useful.features), habits[useful.which]])
     groups = np.zeros((2, columns.shape[1]))
     groups[0, : x.shape[1]] = groups[1, x.shape[1] : -habits.shape[1]] = 1
-    centre, spread = CENTRE, SPREAD
-    if passing:
-        centre, spread = PASSING_CENTRE, PASSING_SPREAD
+    passing = changing and not np.ptp(history.features[:, history.fixed_features()], axis=0).any()
+    priors = [CHANGING if changing else LASTING, *[RARE if passing else COMMON] * 2]
+    centre, spread = np.hstack(priors)
 
     span = max(1, history.times.max() - history.times.min())
     count = min(MOST_KNOTS, 1 + span // PERIODS_FOR_EACH_KNOT, int((MOST_WORK / graph.work) ** (1 / 3)))

@@ -3,9 +3,10 @@
 Patrols find an attack with chance 1 - exp(-search * coverage). Other people report some, wherever the patrols go.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from baid.stackelberg.game import Floats
 
@@ -41,6 +42,11 @@ class Detection(NamedTuple):
         by_search = (wider.log_recorded(coverage) - self.log_recorded(coverage)) / 1e-4
         by_public = self.public * np.expm1(-self.log_recorded(coverage))
         return np.column_stack([by_search, by_public]) * WIDTHS
+
+    def response(self, coverage: Floats, shifts: Floats, dtype: type = float) -> NDArray[Any]:
+        """`log_recorded` as (draws, targets), for draws that lie some widths from this point."""
+        terms = np.column_stack([self.slopes(coverage), self.log_recorded(coverage)])
+        return (terms.astype(dtype) @ np.vstack([shifts.T, np.ones(len(shifts))]).astype(dtype)).T
 
     def _found(self, coverage: Floats) -> Floats:
         return np.expm1(-self.search * coverage) / np.expm1(-self.search * self.usual)

@@ -9,7 +9,8 @@ from baid.stackelberg.features import Feature, spans
 from baid.stackelberg.game import Floats
 from baid.stackelberg.tables import Table
 
-NEGLIGIBLE = 0.05
+# A weaker effect moves the odds by under a tenth, and may be a mere ripple in the surface fitted to other features.
+NEGLIGIBLE = 0.1
 # An effect is clear at this many standard errors. Two are too few, since the data also choose the effect's shape.
 CLEAR = 2.5
 

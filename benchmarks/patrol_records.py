@@ -14,7 +14,7 @@ from baid import stackelberg
 
 
 def judged(flaws, seed):
-    """The gap closed by each learner, whether the two gains' intervals hold the truth, and whether noise is a driver."""
+    """The gap closed by each learner, whether the gains' intervals hold the truth, and whether noise is a driver."""
     world = park(flaws, seed)
     noise = np.random.default_rng(seed).normal(size=len(world.xy))
     history, features = records(replace(world, features=np.column_stack([noise, world.features])))

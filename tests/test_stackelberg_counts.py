@@ -94,6 +94,13 @@ def test_w_is_learnt_although_rangers_favour_hot_spots(w):
     assert abs(attacker.w - w) < 3 * attacker.w_stderr < 2.5  # 0.3% of seeds fail
 
 
+def test_w_is_learnt_where_features_change_and_patrols_do_not_follow_them():
+    rng = np.random.default_rng(0)
+    x, coverage = rng.normal(size=(24, 10, 1)), rng.uniform(0, 0.5, (24, 10))
+    attacker = learn(History(x, None, coverage, rng.multinomial(10, special.softmax(x[..., 0] - 2.7 * coverage, 1))))
+    assert abs(attacker.w + 2.7) < 3 * attacker.w_stderr < 2  # 0.3% of seeds fail
+
+
 @pytest.mark.parametrize("home", [False, True])
 def test_totals_show_what_a_deterred_attacker_does(home):
     assert learn(park(2, home=home, rate=20).history).chances["stay-home" if home else "move"] > 0.9

@@ -39,7 +39,23 @@ class Model(Protocol):
 
 
 class Types(NamedTuple):
-    """Equally likely attackers: `values` is (types, ..., targets), and `w` is (types,)."""
+    """Equally likely attackers.
+
+    Attributes
+    ----------
+    values : (types, ..., targets) array
+        His value for each target.
+    w : (types,) array
+        His weight on coverage.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import History, learn
+    >>> history = History([[[0.2], [0.9]]] * 6, None, [[0.5, 0.5]] * 6, [[1, 5], [2, 7], [1, 8]] * 2)
+    >>> values, w = learn(history).types(history.targets, 50, rng=0)
+    >>> bool((w <= 0).all())
+    True
+    """
 
     values: Floats
     w: Floats
@@ -47,10 +63,32 @@ class Types(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Attacker:
-    """The result of `learn`.
+    """An attacker learnt from a history. It comes from `learn`.
 
-    `w_stderr` is None unless w was learnt. `assumptions` say in words how the records were taken, and `notes` what the
-    result hangs on. `resources` is how many targets are patrolled in a day at present.
+    Parameters
+    ----------
+    method : str
+        The learner.
+    w : float
+        His weight on coverage.
+    w_stderr : float or None
+        Its standard error, if it was learnt.
+    notes : tuple of str
+        What the result hangs on.
+    assumptions : tuple of str
+        How the records were taken, in words.
+    resources : float
+        How many targets are patrolled in a day at present.
+    columns : tuple
+        The history's features.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import History, learn
+    >>> history = History([[[0.2], [0.9]]] * 6, None, [[0.5, 0.5]] * 6, [[1, 5], [2, 7], [1, 8]] * 2)
+    >>> attacker = learn(history)
+    >>> attacker.method, attacker.resources
+    ('counts', 1.0)
     """
 
     method: str
@@ -66,14 +104,56 @@ class Attacker:
     _unused: list[int]
 
     def values(self, features: ArrayLike | Targets, names: Sequence[str] | None = None) -> Floats:
-        """His most probable value for each target. Only differences between the targets of one game matter."""
+        """His most probable value for each target. Only differences between the targets of one game matter.
+
+        Parameters
+        ----------
+        features : Targets, or (..., targets, features) array
+            The targets, with the same features as the history.
+        names : sequence of str, optional
+            The targets' names, by which those of the history are known again.
+
+        Returns
+        -------
+        (..., targets) array
+            His values, in log odds.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import History, learn
+        >>> history = History([[[0.2], [0.9]]] * 6, None, [[0.5, 0.5]] * 6, [[1, 5], [2, 7], [1, 8]] * 2)
+        >>> int(learn(history).values(history.targets).argmax())
+        1
+        """
         x, shape = self._scaled(features)
         return self._model.values(x).reshape(shape)
 
     def forecast(
         self, features: ArrayLike | Targets, coverage: ArrayLike = 0, names: Sequence[str] | None = None
     ) -> Floats:
-        """Each target's expected share of the attacks that would be recorded under this coverage."""
+        """Each target's expected share of the attacks that would be recorded under this coverage.
+
+        Parameters
+        ----------
+        features : Targets, or (..., targets, features) array
+            The targets, with the same features as the history.
+        coverage : float or (..., targets) array
+            The share of the days on which each target is patrolled.
+        names : sequence of str, optional
+            The targets' names, by which those of the history are known again.
+
+        Returns
+        -------
+        (..., targets) array
+            The shares, which add up to 1 in each game.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import History, learn
+        >>> history = History([[[0.2], [0.9]]] * 6, None, [[0.5, 0.5]] * 6, [[1, 5], [2, 7], [1, 8]] * 2)
+        >>> learn(history).forecast(history.targets, 0.5).round(1)
+        array([0.2, 0.8])
+        """
         return attack_probabilities(checked("coverage", coverage, 0, 1), self.values(features, names), self.w)
 
     def plan(
@@ -100,6 +180,11 @@ class Attacker:
             The targets' names, by which those of the history are known again.
         least, most : float or array
             Limits on each target's coverage.
+
+        Returns
+        -------
+        Plan
+            For the default learner, it is best on average over all that the history leaves unsure.
 
         Examples
         --------
@@ -146,12 +231,18 @@ class Attacker:
         return plan_routes(self.outlook(targets), self.resources, targets, posts, distance, teams, least, most)
 
     def outlook(self, targets: Targets) -> Outlook:
-        """The equally likely attackers that she plans against at these targets, who can judge any coverage."""
+        """The equally likely attackers that she plans against at these targets, who can judge any coverage.
+
+        :meta private:
+        """
         self._scaled(targets)
         return self._outlook(targets.features, targets.defender_values, targets.names)
 
     def replay(self, history: History) -> tuple[Floats, Floats]:
-        """For each row of a history: his value for the target, and its forecast share of the period's records."""
+        """For each row of a history: his value for the target, and its forecast share of the period's records.
+
+        :meta private:
+        """
         values, shares = np.empty((2, len(history.attacks)))
         for rows in np.split(np.arange(len(values)), history.starts[1:]):
             x, names = history.features[rows], history.names and [history.names[i] for i in history.which[rows]]
@@ -170,7 +261,31 @@ class Attacker:
     def types(
         self, features: ArrayLike | Targets, count: int = 200, rng: Seed = None, names: Sequence[str] | None = None
     ) -> Types:
-        """Attackers drawn from what the history leaves unsure. A network's types vary too little."""
+        """Attackers drawn from what the history leaves unsure. A network's types vary too little.
+
+        Parameters
+        ----------
+        features : Targets, or (..., targets, features) array
+            The targets, with the same features as the history.
+        count : int
+            How many to draw.
+        rng : int or Generator, optional
+            The seed, or a source of random numbers.
+        names : sequence of str, optional
+            The targets' names, by which those of the history are known again.
+
+        Returns
+        -------
+        Types
+            Their values and their weights on coverage.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import History, learn
+        >>> history = History([[[0.2], [0.9]]] * 6, None, [[0.5, 0.5]] * 6, [[1, 5], [2, 7], [1, 8]] * 2)
+        >>> learn(history).types(history.targets, 50, rng=0).values.shape
+        (50, 2)
+        """
         x, _ = self._scaled(features)
         if count < 1:
             raise ModelError(f"count is {count}, but must be at least 1.")
@@ -196,16 +311,55 @@ class Attacker:
     ) -> None:
         """Make him the types of a diagram in which `decision` picks a target.
 
-        `features` has a row for each option, or for each of `targets`. Rules can then name three quantities, each
-        with `prefix` before it. `appeal` is his value for the option that he picks, and `w` his weight on coverage.
-        `taste` is the Gumbel noise that makes his choice a logit. So his utility is appeal + w * coverage + taste.
+        Rules can then name three quantities. `appeal` is his value for the option that he picks, and `w` his weight on
+        coverage. `taste` is the Gumbel noise that makes his choice a logit. So his utility is
+        appeal + w * coverage + taste.
+
+        Parameters
+        ----------
+        game : Diagram
+            The diagram to add him to.
+        decision : str
+            His decision.
+        features : (targets, features) array
+            A row for each option, or for each of `targets`.
+        targets : sequence, optional
+            The options that the rows describe.
+        prefix : str
+            What goes before the three names.
+        count : int
+            How many types to draw.
+        rng : int or Generator, optional
+            The seed, or a source of random numbers.
+
+        Examples
+        --------
+        >>> import baid
+        >>> from baid.stackelberg import History, learn
+        >>> history = History([[[0.2], [0.9]]] * 6, None, [[0.5, 0.5]] * 6, [[1, 5], [2, 7], [1, 8]] * 2)
+        >>> game = baid.Diagram()
+        >>> _ = game.attacker.decision("site", ["bay", "reef"])
+        >>> learn(history).add_to(game, "site", history.targets.features, rng=0)
         """
         from baid.stackelberg.diagrams import add_types
 
         add_types(game, decision, targets, lambda names: self.types(features, count, rng, names), prefix)
 
     def drivers(self) -> Table[Driver]:
-        """What draws him to a target, the strongest feature first."""
+        """What draws him to a target, the strongest feature first.
+
+        Returns
+        -------
+        Table of Driver
+            A row for each feature, apart from coordinates.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import History, learn
+        >>> history = History([[[fish] for fish in range(9)]], None, None, [[2**fish for fish in range(9)]])
+        >>> learn(history).drivers()[0].he_prefers
+        'more'
+        """
 
         def values(features: Floats) -> Floats:
             return self._model.values(self._scaler(features))

@@ -28,7 +28,16 @@ MOST_GENERATORS = 32
 
 @dataclass(frozen=True, eq=False)
 class Augmentation:
-    """`history` is the real periods, then the `generated` ones. The arrays are (epochs, generators)."""
+    """`history` is the real periods, then the `generated` ones. The arrays are (epochs, generators).
+
+    Examples
+    --------
+    >>> from baid.stackelberg import History, paganda
+    >>> history = History([[[0.2], [0.9]]] * 6, None, [[0.5, 0.5]] * 6, [[1, 5], [2, 7], [1, 8]] * 2)
+    >>> found = paganda(history, 4, generators=2, epochs=1, steps=1)
+    >>> len(found.generated), found.weights.shape
+    (4, (1, 2))
+    """
 
     history: History
     generated: History
@@ -50,6 +59,32 @@ def paganda(
 
     In each epoch the GANs train for `steps` steps. Each is then weighted by how like the real games its own are,
     and sends that share of a new batch to all the others. Generated periods hold expected attacks, not whole ones.
+
+    Parameters
+    ----------
+    history : History
+        The past patrols and attacks.
+    periods : int, optional
+        How many to generate.
+    w : float
+        His weight on coverage, which is 0 or less.
+    generators, epochs, steps : int
+        How many GANs there are, how often they exchange samples, and how long they train between exchanges.
+    rng : int or Generator, optional
+        The seed, or a source of random numbers.
+
+    Returns
+    -------
+    Augmentation
+        The longer history, and how the generators were weighted.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import History, paganda
+    >>> history = History([[[0.2], [0.9]]] * 6, None, [[0.5, 0.5]] * 6, [[1, 5], [2, 7], [1, 8]] * 2)
+    >>> found = paganda(history, 4, generators=2, epochs=1, steps=1)
+    >>> len(found.history)
+    10
     """
     for module in "jax", "optax":
         require(module, "paganda")
@@ -107,7 +142,9 @@ def exchange(pools: list[Floats], batches: Floats, weights: Floats, total: int) 
 
 def divergence(real: Floats, generated: Floats) -> float:
     """The Jensen-Shannon divergence between two sets of games' expected utilities, counted in shared bins."""
-    edges = np.histogram_bin_edges(np.concatenate([real, generated]), BINS)
+    both = np.concatenate([real, generated])
+    # With equal losses the utilities differ only by rounding, and the margin then puts them all in one bin.
+    edges = np.linspace(both.min(), both.max() + 1e-9 * np.abs(both).max() + 1e-300, BINS + 1)
     counts = [np.histogram(utilities, edges)[0] for utilities in (real, generated)]
     return float(scipy.spatial.distance.jensenshannon(*counts) ** 2)
 

@@ -21,9 +21,23 @@ HALF_LIVES, EVEN_SHARES = (np.inf, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32), np.arra
 
 
 class Forecast(NamedTuple):
-    """`gain` is in log probability for each attack, over even shares, with its standard error over periods.
+    """How well one forecaster did in a backtest.
 
-    `in_top_tenth` is the share of the attacks that fell on the tenth of the targets with the highest forecasts.
+    Attributes
+    ----------
+    forecaster : str
+        The learner, or a kind of count.
+    gain, stderr : float
+        The gain over even shares, in log probability for each attack, and its standard error over periods.
+    in_top_tenth : float
+        The share of the attacks that fell on the tenth of the targets with the highest forecasts.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import History, backtest
+    >>> history = History([[[0.2], [0.9]]] * 6, None, [[0.5, 0.5]] * 6, [[1, 5], [2, 7], [1, 8]] * 2)
+    >>> round(backtest(history)[0].in_top_tenth, 2)
+    0.83
     """
 
     forecaster: str
@@ -48,10 +62,13 @@ def backtest(
     Parameters
     ----------
     history : History
+        The past patrols and attacks.
     method : str, optional
-        As for `learn`, which also takes the `options`.
+        As for `learn`.
     periods : int, optional
         How many of the latest periods with attacks to forecast. By default it is a third of them, and at most 36.
+    **options
+        More arguments for `learn`.
 
     Returns
     -------
@@ -60,6 +77,7 @@ def backtest(
 
     Examples
     --------
+    >>> from baid.stackelberg import History, backtest
     >>> history = History([[[0.2], [0.9]]] * 6, None, None, [[1, 5], [2, 7], [1, 8]] * 2)
     >>> [row.forecaster for row in backtest(history) if row.gain > 0]
     ['the learner', 'past counts', 'recency-weighted counts']

@@ -144,7 +144,7 @@ def _candidates(layout: Layout, w: float | None, families: list[dict[Detection, 
     history = layout.design.history
     coverage, expected = history.coverage, layout.expected[history.which]
     centre, spread = (USUAL_W, WORKING_SPREAD) if w is None else (w, 0.0)
-    added = deterrence.PASSING if layout.passing else None if history.patrols_varied() else deterrence.UNVARIED
+    added = deterrence.PLANNED if layout.planned else None if history.patrols_varied() else deterrence.UNVARIED
 
     def columns(detection: Detection) -> tuple[Floats, Floats]:
         offset = expected + centre * coverage + detection.log_recorded(coverage)
@@ -212,7 +212,7 @@ def _draws(
 
     w, periods = np.tile(candidate.w[picks], 2), np.argsort(history.times)[-LATEST_PERIODS:]
     recent, levels = history.with_features(x).select(periods), np.empty((2 * count, 2, len(periods)))
-    # This takes draws × rows exponentials, which are far quicker in single precision.
+    # This takes an exponential for each draw and row, and those are far quicker in single precision.
     coefficients, average = weights.astype(np.float32), average.astype(np.float32)
     for period, rows in enumerate(np.split(np.arange(len(recent.which)), recent.starts[1:])):
         values = layout.basis(recent.features[rows]).astype(np.float32) @ coefficients + average[recent.which[rows]]

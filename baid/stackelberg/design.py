@@ -18,6 +18,8 @@ from baid.stackelberg.places import points
 LASTING, CHANGING = [[1.6, 2.4], [1.3, 2]], [[0, 0], [0.1, 0.1]]
 # The same for a field. Own effects are rare where nothing at all about a target lasts from period to period.
 COMMON, RARE = [[1, 1], [2.5, 2.5]], [[5, 5], [2.5, 2.5]]
+# Coverage follows the features if they explain this share of its variance.
+PLANNED = 0.1
 ANCHORS, SAMPLE_ROWS = 40, 2000
 FEWEST_KNOTS, MOST_KNOTS, PERIODS_FOR_EACH_KNOT = 4, 10, 4
 # The cubes of the sizes of the field's blocks add up to at most this, unless the fewest knots need more.
@@ -33,7 +35,8 @@ class Layout:
     """A design, with what turns its weights and fields into values.
 
     The weights end with those of the two `habits`, whose prior mean gives each target the value `expected`. `step`
-    scales a draw of the walk's prior to the next period's drift. `passing` says that nothing about a target lasts.
+    scales a draw of the walk's prior to the next period's drift. `planned` says that nothing about a target lasts,
+    and that coverage follows the features.
     """
 
     design: Design
@@ -41,7 +44,7 @@ class Layout:
     habits: Floats
     expected: Floats
     step: float
-    passing: bool
+    planned: bool
 
 
 def lay_out(history: History, x: Floats, w: float | None, rng: np.random.Generator) -> Layout:
@@ -69,7 +72,7 @@ def lay_out(history: History, x: Floats, w: float | None, rng: np.random.Generat
     design = Design(useful, columns, groups, graph, hats, shapes, centre, spread)
     # The walk goes on for one more period, and for what the last knot's interval smoothed over.
     step = float(np.sqrt((1 + (knots[-1] - knots[-2]) / 6) / span))
-    return Layout(design, basis, habits, expected, step, passing)
+    return Layout(design, basis, habits, expected, step, passing and _explained(x, history.coverage) > PLANNED)
 
 
 def _basis(history: History, w: float | None, rng: np.random.Generator) -> tuple[Callable[[Floats], Floats], bool]:
@@ -121,6 +124,11 @@ def slopes_on(x: Floats, columns: Floats) -> Floats:
     """The slopes of each column on the features, by ridge regression with an intercept."""
     x = x - x.mean(0)
     return np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ columns)
+
+
+def _explained(x: Floats, column: Floats) -> float:
+    """The share of a column's variance that is linear in the features, beyond what chance would give."""
+    return float(np.var(x @ slopes_on(x, column)) / (column.var() + 1e-300)) - x.shape[1] / len(x)
 
 
 def habit_weights(standardised: Floats) -> Floats:

@@ -8,9 +8,9 @@ from baid.stackelberg.game import USUAL_W, Floats
 
 # The prior of w is a mixture of normals, cut off above 0. Each row is a probability, a mean and a standard deviation.
 PRIOR = np.array([[0.12, 0, 0.25], [0.76, USUAL_W, 1.7], [0.1, USUAL_W, 6], [0.02, 0, 40]])
-# Where all features are new in each period, coverage is often planned from those, and no target can be compared
-# with itself. Weak evidence about w then misleads, so this is added: the usual w stands until the records reject it.
-PASSING = np.array([0.95, USUAL_W, 0.25])
+# Where all features are new in each period and coverage follows them, no target can be compared with itself. Weak
+# evidence about w then misleads, so this is added: the usual w stands until the records reject it.
+PLANNED = np.array([0.95, USUAL_W, 0.25])
 # Where patrols never varied, all evidence about w is confounded with what sets the targets apart, so this is added.
 UNVARIED = np.array([0.85, USUAL_W, 1.2])
 # Fits use this one wide normal about the usual w, and are then reweighted to the mixture.

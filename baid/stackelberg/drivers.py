@@ -11,15 +11,30 @@ from baid.stackelberg.tables import Table
 
 # A weaker effect moves the odds by under a tenth, and may be a mere ripple in the surface fitted to other features.
 NEGLIGIBLE = 0.1
-# An effect is clear at this many standard errors. Two are too few, since the data also choose the effect's shape.
-CLEAR = 2.5
+# An effect is clear at this many standard errors. Two are too few: the data choose its shape, and hot spots are skewed.
+CLEAR = 3
 
 
 class Driver(NamedTuple):
-    """`strength` is the standard deviation of his value that the feature causes: 0.7 doubles the odds of an attack.
+    """What one feature does to his values.
 
-    `slope` is the average change in his value for one more unit of a number. For a logit it is the coefficient.
-    An effect within 2.5 standard errors of none is reported as no clear effect.
+    Attributes
+    ----------
+    feature : str
+        Its name.
+    strength : float
+        The standard deviation of his value that it causes: 0.7 doubles the odds of an attack.
+    slope : float or None
+        The average change in his value for one more unit of a number. For a logit it is the coefficient.
+    he_prefers : str
+        The direction or the level, or "no clear effect" within three standard errors of none.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import History, learn
+    >>> history = History([[[fish] for fish in range(9)]], None, None, [[2**fish for fish in range(9)]])
+    >>> round(learn(history).drivers()[0].slope, 1)
+    0.7
     """
 
     feature: str

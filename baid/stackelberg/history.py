@@ -30,6 +30,7 @@ class History:
     Parameters
     ----------
     features : (periods, targets, features) array
+        What is known of each target in each period.
     defender_values : (periods, targets) array, or None
         Minus her loss from an attack. None gives every target a loss of 1.
     coverage : (periods, targets) array, or None
@@ -51,6 +52,7 @@ class History:
 
     Examples
     --------
+    >>> from baid.stackelberg import History
     >>> History([[[0.2], [0.9]]] * 3, None, [[0.5, 0.1]] * 3, [[0, 2], [1, 3], [0, 4]])
     10 attacks in 3 periods, from 6 rows with 1 feature
     """
@@ -122,6 +124,8 @@ class History:
 
         Parameters
         ----------
+        path : str or Path
+            The file.
         ignore : sequence of str
             Columns to leave out. In a table every other column is a feature, unless it holds notes.
         decimal, encoding, dates : str, optional
@@ -138,6 +142,19 @@ class History:
             The targets to plan for, which become `history.targets`. For incidents, located ones replace the grid.
         crs : str, optional
             The coordinate system of x and y, such as "EPSG:32736".
+
+        Returns
+        -------
+        History
+            Its `notes` say what was assumed.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import History
+        >>> with open("snares.csv", "w") as file:
+        ...     file.writelines(["date,x,y\\n", "2024-01-05,0.2,0.5\\n", "2024-03-14,2.5,0.5\\n"])
+        >>> History.read("snares.csv", cell="1km")
+        2 attacks in 3 periods, from 9 rows with 2 features
         """
         style = Style(decimal, encoding, dates, as_written)
         records = read_records(path, style, ignore, full_effort, Gridding(tracks, cell, period, targets, crs))
@@ -159,24 +176,36 @@ class History:
         return self.listed or self.latest()
 
     def latest(self) -> Targets:
-        """The history's own targets, each with its latest features and loss."""
+        """The history's own targets, each with its latest features and loss.
+
+        :meta private:
+        """
         seen, rows = self.latest_rows()
         names = tuple(self.names[i] if self.names else str(i) for i in seen)
         coordinates = None if self.coordinates is None else self.coordinates[seen]
         return Targets(names, self.features[rows], self.defender_values[rows], coordinates, self.axes)
 
     def latest_rows(self) -> tuple[Indices, Indices]:
-        """The numbers of the targets that have rows, and the last row of each."""
+        """The numbers of the targets that have rows, and the last row of each.
+
+        :meta private:
+        """
         seen, from_end = np.unique(self.which[::-1], return_index=True)
         return seen, len(self.which) - 1 - from_end
 
     def fixed_features(self) -> NDArray[np.bool_]:
-        """Whether each feature stays the same at every target from period to period."""
+        """Whether each feature stays the same at every target from period to period.
+
+        :meta private:
+        """
         seen, rows = self.latest_rows()
         return np.all(self.features == self.features[rows[np.searchsorted(seen, self.which)]], axis=0)
 
     def patrols_varied(self) -> bool:
-        """Whether any target's coverage changed from period to period, by more than rounding."""
+        """Whether any target's coverage changed from period to period, by more than rounding.
+
+        :meta private:
+        """
         usual = self.by_target(self.coverage[:, None])[:, 0]
         return not np.allclose(self.coverage, usual[self.which], atol=0.01 * usual.max())
 
@@ -200,7 +229,25 @@ class History:
         )
 
     def select(self, periods: ArrayLike | slice) -> Self:
-        """The history of some periods, picked by position, by a mask or by a slice."""
+        """The history of some periods, picked by position, by a mask or by a slice.
+
+        Parameters
+        ----------
+        periods : array or slice
+            Which periods, counted from the oldest.
+
+        Returns
+        -------
+        History
+            The same targets in those periods.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import History
+        >>> history = History([[[0.2], [0.9]]] * 6, None, [[0.5, 0.5]] * 6, [[1, 5], [2, 7], [1, 8]] * 2)
+        >>> len(history.select(slice(-2, None)))
+        2
+        """
         chosen = np.arange(len(self))[periods if isinstance(periods, slice) else np.atleast_1d(periods)]
         sizes = self.sizes[chosen]
         rows = np.repeat(self.starts[chosen] - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
@@ -211,17 +258,28 @@ class History:
         return other
 
     def with_features(self, features: Floats) -> Self:
+        """The same rows with other features.
+
+        :meta private:
+        """
         other = copy.copy(self)
         other.features = features
         return other
 
     def with_attacks(self, attacks: Floats) -> Self:
+        """The same rows with other attacks.
+
+        :meta private:
+        """
         other = copy.copy(self)
         other.attacks = attacks
         return other
 
     def remade(self, sizes: Indices, *arrays: Floats) -> Self:
-        """A history with the same columns and other rows, which are not checked and belong to no known target."""
+        """A history with the same columns and other rows, which are not checked and belong to no known target.
+
+        :meta private:
+        """
         other = copy.copy(self)
         vars(other).pop("_adder", None)
         other.sizes, other.times, other.which = sizes, np.arange(len(sizes)), np.zeros(sizes.sum(), np.intp)
@@ -231,64 +289,109 @@ class History:
 
     @property
     def arrays(self) -> tuple[Floats, ...]:
+        """The rows' features, her values, coverage and attacks.
+
+        :meta private:
+        """
         return self.features, self.defender_values, self.coverage, self.attacks
 
     @property
     def starts(self) -> Indices:
+        """Each period's first row.
+
+        :meta private:
+        """
         return self.sizes.cumsum() - self.sizes
 
     def present(self) -> Self:
-        """The latest periods, whose average coverage is what "present patrols" means."""
+        """The latest periods, whose average coverage is what "present patrols" means.
+
+        :meta private:
+        """
         return self.select(np.argsort(self.times)[-PRESENT_PERIODS:])
 
     def informative(self) -> Self:
-        """The periods in which he chose: those with an attack and more than one target."""
+        """The periods in which he chose: those with an attack and more than one target.
+
+        :meta private:
+        """
         return self.select((self.total(self.attacks) > 0) & (self.sizes > 1))
 
     def batches(self, rows: int, rng: np.random.Generator) -> Iterator[Self]:
-        """The periods in random order, in sets of about that many rows."""
+        """The periods in random order, in sets of about that many rows.
+
+        :meta private:
+        """
         order = rng.permutation(len(self))
         batch = (self.sizes[order].cumsum() - self.sizes[order]) // rows
         return (self.select(part) for part in np.split(order, np.flatnonzero(np.diff(batch)) + 1))
 
     def folds(self, count: int, rng: np.random.Generator) -> list[tuple[Self, Self]]:
-        """Pairs of periods to learn from and periods held out. Each period is held out once."""
+        """Pairs of periods to learn from and periods held out. Each period is held out once.
+
+        :meta private:
+        """
         fold = rng.permutation(len(self)) % count
         return [(self.select(fold != i), self.select(fold == i)) for i in range(min(count, len(self)))]
 
     def games(self) -> Iterator[Indices]:
-        """Row numbers as (periods, targets), once for each number of targets."""
+        """Row numbers as (periods, targets), once for each number of targets.
+
+        :meta private:
+        """
         for size in np.unique(self.sizes):
             yield self.starts[self.sizes == size, None] + np.arange(size)
 
     def total(self, rows: Floats) -> Floats:
-        """The sum over each period's rows."""
+        """The sum over each period's rows.
+
+        :meta private:
+        """
         return self._adder @ rows
 
     def by_target(self, rows: Floats) -> Floats:
-        """Each target's average of a matrix's rows, or 0 if it has none."""
+        """Each target's average of a matrix's rows, or 0 if it has none.
+
+        :meta private:
+        """
         count = len(self.which)
         adder = scipy.sparse.csc_array((np.ones(count), self.which, np.arange(count + 1)), (self.target_count, count))
         return adder @ rows / np.maximum(adder.sum(1), 1)[:, None]
 
     def spread(self, by_period: NDArray[Any]) -> NDArray[Any]:
-        """Each period's entry, repeated for its rows."""
+        """Each period's entry, repeated for its rows.
+
+        :meta private:
+        """
         return np.repeat(by_period, self.sizes, axis=0)
 
     def mean(self, rows: Floats, chances: Floats) -> Floats:
-        """Each period's average of a matrix's rows, weighted by their chances."""
+        """Each period's average of a matrix's rows, weighted by their chances.
+
+        :meta private:
+        """
         return scipy.sparse.csr_array((chances, self._adder.indices, self._adder.indptr)) @ rows
 
     def log_chances(self, scores: Floats) -> Floats:
-        """The log of a softmax within each period."""
+        """The log of a softmax within each period.
+
+        :meta private:
+        """
         scores = scores - self.spread(np.maximum.reduceat(scores, self.starts))
         return scores - self.spread(np.log(self.total(np.exp(scores))))
 
     def log_likelihood(self, scores: Floats) -> float:
+        """That of the attacks, if he chooses by a softmax of these scores.
+
+        :meta private:
+        """
         return float(self.attacks @ self.log_chances(scores))
 
     def expected_attacks(self, scores: Floats) -> Floats:
-        """Each period's attacks, shared among its targets as an attacker with these scores would on average."""
+        """Each period's attacks, shared among its targets as an attacker with these scores would on average.
+
+        :meta private:
+        """
         return self.spread(self.total(self.attacks)) * np.exp(self.log_chances(scores))
 
     @cached_property

@@ -45,6 +45,7 @@ def learn(
     Parameters
     ----------
     history : History
+        The past patrols and attacks.
     method : str, optional
         The default, "counts", allows for the flaws of real records. The paper's learners, "gp", "logit", "two-stage"
         and "decision-focused", take the counts to be a fair sample of all attacks.
@@ -54,14 +55,21 @@ def learn(
     augment : str, optional
         "paganda" adds generated periods before one of the paper's learners runs, which by default is "gp".
     rng : int or Generator
+        The seed, or a source of random numbers.
     records : str, optional
         Which attacks are recorded: those that "patrols" find, "all" of them or a fair sample, or "both" patrols' finds
         and other reports. By default it is learnt.
     deterred : str, optional
         What a deterred attacker does: "move" or "stay-home". By default it is learnt.
 
+    Returns
+    -------
+    Attacker
+        It prints what was assumed and what draws him, and `Attacker.plan` plans against him.
+
     Examples
     --------
+    >>> from baid.stackelberg import History, learn
     >>> history = History([[[0.2], [0.9]]] * 3, None, [[0.5, 0.1]] * 3, [[0, 2], [1, 3], [0, 4]])
     >>> print(learn(history, records="patrols").assumptions[0])
     Only patrols find attacks, as you said. So a target that they never visited is unknown, not safe.

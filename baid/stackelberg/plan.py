@@ -29,7 +29,22 @@ OPEN = 0.015
 
 
 class Gain(NamedTuple):
-    """The share of her expected loss that a plan saves against other patrols, with its 95% interval."""
+    """The share of her expected loss that a plan saves against other patrols, with its 95% interval.
+
+    Attributes
+    ----------
+    against : str
+        "present" or "uniform".
+    saved, low, high : float
+        The posterior median of the share saved, and the ends of its interval.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import History, learn
+    >>> history = History([[[0.2], [0.9]]] * 6, None, [[0.5, 0.5]] * 6, [[1, 5], [2, 7], [1, 8]] * 2)
+    >>> [gain.against for gain in learn(history).plan(history.targets).gains]
+    ['present', 'uniform']
+    """
 
     against: str
     saved: float
@@ -43,10 +58,35 @@ class Gain(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan:
-    """Her best coverage of one game, or of a batch. The last axis is the target. A rational attacker has no `w`.
+    """Her best coverage of one game, or of a batch. It comes from `best_coverage` or `Attacker.plan`.
 
-    A plan for one game by the default learner also has `gains`, the `present` coverage if that is known, and the
-    `uncertainty` of each target's risk, which is the standard deviation of its logarithm.
+    Only a plan for one game by the default learner has the last three fields.
+
+    Parameters
+    ----------
+    coverage, attack_probabilities : (..., targets) array
+        The share of the days on which she patrols each target, and the share of the attacks that it then draws.
+    attacker_values, defender_values : (..., targets) array
+        His values and hers.
+    resources : array
+        How many targets she can patrol in a day, in each game.
+    w : float or None
+        His weight on coverage. A rational attacker has none.
+    names : tuple of str, optional
+        The targets' names.
+    uncertainty : (targets,) array, optional
+        The standard deviation of the logarithm of each target's `risk`.
+    present : (targets,) array, optional
+        The average coverage in the latest 12 periods.
+    gains : tuple of Gain
+        What the plan saves against present patrols, if those are known, and against uniform ones.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import best_coverage
+    >>> plan = best_coverage([1, 2, 3], [-10, -6, -3], resources=1, names=["bay", "reef", "bank"])
+    >>> plan.targets[plan.coverage.argmax()], round(float(plan.expected_utility), 1)
+    ('reef', -2.7)
     """
 
     coverage: Floats
@@ -81,6 +121,25 @@ class Plan:
         Each day the coverages are laid end to end in a new order, and a comb with teeth 1 apart is dropped on them at
         random. A target is hit with exactly its coverage, and the number hit is the total, rounded up or down.
         Days are independent, so one day's patrols tell him nothing about the next.
+
+        Parameters
+        ----------
+        days : int
+            How many days to draw.
+        rng : int or Generator, optional
+            The seed, or a source of random numbers.
+
+        Returns
+        -------
+        (..., days, targets) array of bool
+            True where the target is patrolled.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import best_coverage
+        >>> plan = best_coverage([1, 2, 3], [-10, -6, -3], resources=1, names=["bay", "reef", "bank"])
+        >>> plan.rosters(4, rng=0).sum(1)
+        array([1, 1, 1, 1])
         """
         self._check_days(days)
         rng = np.random.default_rng(rng)
@@ -95,14 +154,48 @@ class Plan:
         return np.moveaxis(patrolled, 0, -2)
 
     def to_frame(self) -> Any:
-        """A pandas table with a row for each target."""
+        """A pandas table with a row for each target.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The coverage, attack probability and loss, indexed by target.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import best_coverage
+        >>> plan = best_coverage([1, 2, 3], [-10, -6, -3], resources=1, names=["bay", "reef", "bank"])
+        >>> float(plan.to_frame().loc["reef", "loss"])
+        6.0
+        """
         self._need_one_game("to_frame")
         columns = {"coverage": self.coverage, "attack_probability": self.attack_probabilities}
         frame = require("pandas", "tables").DataFrame(columns | {"loss": np.abs(self.defender_values)}, self.targets)
         return frame.rename_axis("target")
 
     def plot(self, ax: Any = None, coordinates: ArrayLike | None = None, axes: Sequence[str] = ()) -> Any:
-        """Draw the coverage as bars, or as a map given each target's (x, y) and their two names. Returns `ax`."""
+        """Draw the coverage as bars, or as a map if given coordinates.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default it is a new figure.
+        coordinates : (targets, 2) array, optional
+            Where the targets lie, east first.
+        axes : sequence of str
+            The names of the two coordinates.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import best_coverage
+        >>> plan = best_coverage([1, 2, 3], [-10, -6, -3], resources=1, names=["bay", "reef", "bank"])
+        >>> ax = plan.plot()
+        """
         from baid.stackelberg.maps import layer_map
         from baid.stackelberg.plots import bars
 
@@ -112,7 +205,28 @@ class Plan:
         return layer_map(self, "coverage", checked("coordinates", coordinates), axes, None, ax)
 
     def plot_map(self, targets: "Targets", show: str = "risk", ax: Any = None) -> Any:
-        """Map the "risk", its "uncertainty" or the "coverage" over the targets that were planned for. Returns `ax`."""
+        """Map the risk, its uncertainty or the coverage.
+
+        Parameters
+        ----------
+        targets : Targets
+            Those that were planned for, with coordinates.
+        show : str
+            "risk", "uncertainty" or "coverage".
+        ax : matplotlib Axes, optional
+            Where to draw. By default it is a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import History, learn
+        >>> history = History([[[0, 0], [1, 0]]], None, None, [[1, 5]], feature_names=["x", "y"])
+        >>> ax = learn(history).plan(history.targets).plot_map(history.targets, "uncertainty")
+        """
         from baid.stackelberg.maps import layer_map
 
         self._need_one_game("plot_map")
@@ -121,14 +235,45 @@ class Plan:
         return layer_map(self, show, targets.coordinates, targets.axes, targets.outlines, ax)
 
     def plot_rosters(self, rosters: NDArray[np.bool_], ax: Any = None) -> Any:
-        """Draw the result of `rosters` as a calendar. Returns `ax`."""
+        """Draw rosters as a calendar.
+
+        Parameters
+        ----------
+        rosters : (days, targets) array of bool
+            The result of `rosters`.
+        ax : matplotlib Axes, optional
+            Where to draw. By default it is a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import best_coverage
+        >>> plan = best_coverage([1, 2, 3], [-10, -6, -3], resources=1, names=["bay", "reef", "bank"])
+        >>> ax = plan.plot_rosters(plan.rosters(14))
+        """
         from baid.stackelberg.plots import calendar
 
         self._need_one_game("plot_rosters")
         return calendar(self.coverage, rosters, self.targets, ax)
 
     def to_diagram(self) -> "Diagram":
-        """The same game as a BAID: she decides "cover", and he watches and picks a "site"."""
+        """The same game as a BAID: she decides "cover", and he watches and picks a "site".
+
+        Returns
+        -------
+        Diagram
+            Its solution is found by search, so it is close to this plan and not exact.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import best_coverage
+        >>> plan = best_coverage([1, 2, 3], [-10, -6, -3], resources=1, names=["bay", "reef", "bank"])
+        >>> game = plan.to_diagram()
+        """
         from baid.stackelberg.diagrams import patrol_diagram
 
         self._need_one_game("to_diagram")
@@ -244,6 +389,31 @@ def best_coverage(
     He attacks in proportion to exp(w * coverage + value). If `rational`, he takes the target with the greatest
     (1 - coverage) * value, breaking ties her way, and `w` plays no part. Leading axes are a batch of games.
 
+    Parameters
+    ----------
+    attacker_values : (..., targets) array
+        His value for each target, in log odds.
+    defender_values : (..., targets) array
+        Minus her loss from an attack on each target.
+    resources : float or array
+        How many targets she can patrol in a day.
+    w : float
+        His weight on coverage, which is 0 or less.
+    rational : bool
+        Whether he always takes his best target.
+    names : sequence of str, optional
+        The targets' names.
+    least, most : float or array
+        Limits on each target's coverage.
+
+    Returns
+    -------
+    Plan
+        The coverage, with what he would do against it.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import best_coverage
     >>> best_coverage([1, 2, 3], [-10, -6, -3], resources=1).coverage.round(2)
     array([0.39, 0.41, 0.21])
     """

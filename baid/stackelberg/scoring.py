@@ -21,6 +21,13 @@ class Score(NamedTuple):
 
     `forecast_gain` is in log probability. `loss_saved` is an estimate of the fall in her expected loss, had she
     planned each period on the learnt values with that period's resources.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import History, compare
+    >>> history = History([[[0.2], [0.9]]] * 6, None, [[0.5, 0.5]] * 6, [[1, 5], [2, 7], [1, 8]] * 2)
+    >>> compare(history, ["logit"])[0].forecast_gain > 0
+    True
     """
 
     method: str
@@ -31,14 +38,58 @@ class Score(NamedTuple):
 
 
 def score(attacker: Attacker, held_out: History) -> Score:
-    """Judge him on periods that he was not learnt from."""
+    """Judge him on periods that he was not learnt from.
+
+    Parameters
+    ----------
+    attacker : Attacker
+        The result of `learn`.
+    held_out : History
+        At least two periods with attacks.
+
+    Returns
+    -------
+    Score
+        His gains over no learning.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import History, learn, score
+    >>> history = History([[[0.2], [0.9]]] * 6, None, [[0.5, 0.5]] * 6, [[1, 5], [2, 7], [1, 8]] * 2)
+    >>> score(learn(history.select(slice(4))), history.select([4, 5])).forecast_gain > 0
+    True
+    """
     return Score(attacker.method, *for_each_attack(_gains(attacker, usable(held_out, 2))))
 
 
 def compare(
     history: History, methods: Sequence[str] = tuple(METHODS), w: float | None = USUAL_W, rng: Seed = 0
 ) -> Table[Score]:
-    """Judge each method by cross-validation over periods, all on the same folds. A long history needs fewer folds."""
+    """Judge each method by cross-validation over periods, all on the same folds. A long history needs fewer folds.
+
+    Parameters
+    ----------
+    history : History
+        The past patrols and attacks.
+    methods : sequence of str
+        The learners. By default they are the paper's four.
+    w : float or None
+        His weight on coverage. None learns it once, by "gp".
+    rng : int or Generator, optional
+        The seed, or a source of random numbers.
+
+    Returns
+    -------
+    Table of Score
+        A row for each method.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import History, compare
+    >>> history = History([[[0.2], [0.9]]] * 6, None, [[0.5, 0.5]] * 6, [[1, 5], [2, 7], [1, 8]] * 2)
+    >>> [row.method for row in compare(history, ["gp", "logit"])]
+    ['gp', 'logit']
+    """
     rng = np.random.default_rng(rng)
     history = usable(history, FOLDS)
     w = learn(history, "gp", None, rng=rng).w if w is None else w

@@ -22,10 +22,33 @@ LIMITS = r"least|(least|min|minimum)[ _]coverage", r"most|(most|max|maximum)[ _]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Targets:
-    """The targets to plan for.
+    """The targets to plan for. They come from `History.targets` or `Targets.read`.
 
-    `coordinates` is (targets, 2) or None, and `axes` holds its two headings. `least` and `most` limit each target's
-    coverage. `outlines` is (targets, corners, 2) for the cells of a grid, and `crs` is the system of flat coordinates.
+    Parameters
+    ----------
+    names : tuple of str
+        The targets' names.
+    features : (targets, features) array
+        The same features as the history's.
+    defender_values : (targets,) array
+        Minus her losses.
+    coordinates : (targets, 2) array or None
+        Where they lie, east first.
+    axes : tuple of str
+        The headings of the two coordinates.
+    least, most : float or array
+        Limits on each target's coverage.
+    outlines : (targets, corners, 2) array, optional
+        The corners of the cells of a grid.
+    crs : str, optional
+        The system of flat coordinates.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import History
+    >>> history = History([[[0.2], [0.9]]] * 6, None, [[0.5, 0.5]] * 6, [[1, 5], [2, 7], [1, 8]] * 2)
+    >>> history.targets.names
+    ('0', '1')
     """
 
     names: tuple[str, ...]
@@ -51,6 +74,31 @@ class Targets:
         """Read a CSV or xlsx file with a column target, and any of loss, least, most and the history's features.
 
         A known target keeps its latest loss, and the features that never changed, if the file leaves them out.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file.
+        history : History
+            The past, whose features and names the file must fit.
+        decimal, encoding : str, optional
+            As for `History.read`.
+        as_written : bool
+            Accept a no-data value, or a new name that is nearly a past one.
+
+        Returns
+        -------
+        Targets
+            In the order of the file.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import History, Targets
+        >>> history = History([[[0.2], [0.9]]], None, None, [[1, 5]], names=["bay", "reef"])
+        >>> with open("next.csv", "w") as file:
+        ...     file.writelines(["target,loss\\n", "reef,4\\n"])
+        >>> Targets.read("next.csv", history).features
+        array([[0.9]])
         """
         style = Style(decimal, encoding, None, as_written)
         sheet, past = read_sheet(path, style, {"target": "target"}), history.latest()
@@ -85,7 +133,10 @@ class Targets:
         return cls(names, features, values, coordinates, headings, *read_limits(sheet, style), crs=history.targets.crs)
 
     def in_degrees(self) -> Self:
-        """The same targets with longitude and latitude as their coordinates, where a `crs` allows that."""
+        """The same targets with longitude and latitude as their coordinates, where a `crs` allows that.
+
+        :meta private:
+        """
         if self.crs is None or self.coordinates is None or in_degrees(self.axes):
             return self
         return replace(self, coordinates=to_degrees(self.coordinates, self.crs), axes=("lon", "lat"), outlines=None)

@@ -15,9 +15,9 @@ from baid.stackelberg.places import points
 
 # The means, then the standard deviations, of the two log precisions of the basis. Where the features mostly change with
 # the period, its scales are already set.
-LASTING, CHANGING = [[1.6, 2.4], [1.3, 2]], [[0, 0], [0.1, 0.1]]
+LASTING, CHANGING = np.array([[[1.6, 2.4], [1.3, 2]], [[0, 0], [0.1, 0.1]]])
 # The same for a field. Own effects are rare where nothing at all about a target lasts from period to period.
-COMMON, RARE = [[1, 1], [2.5, 2.5]], [[5, 5], [2.5, 2.5]]
+COMMON, RARE = np.array([[[1, 1], [2.5, 2.5]], [[5, 5], [2.5, 2.5]]])
 # Coverage follows the features if they explain this share of its variance.
 PLANNED = 0.1
 ANCHORS, SAMPLE_ROWS = 40, 2000

@@ -9,7 +9,6 @@ import numpy as np
 
 from baid.analysis.changed import Changed
 from baid.analysis.readings import Worth, worth
-from baid.analysis.unseen import Unseen
 from baid.compiling.game import Game
 from baid.compiling.types import Types
 from baid.model.errors import ModelError
@@ -18,6 +17,7 @@ from baid.model.rules import Rule
 from baid.model.snapshots import Snapshot
 from baid.model.structure import Structure, upstream
 from baid.running.solve import attempt, outlined
+from baid.solving.fixed_opponent import anticipated_alike, responding
 from baid.solving.induction import Solver
 from baid.solving.population import Population
 from baid.solving.result import Outcome
@@ -111,13 +111,27 @@ class Study:
             others = Types(sources, self.others.seed, 0, self.others.count)
             outcome = attempt(solver, outline, others, past)
             if not outcome.controller:
-                outcome.report_on(outcome.types.others(types.seed, types.count))
-                return outcome
+                return outcome.reported_on(outcome.types.others(types.seed, types.count))
         return attempt(solver, outline, types, past)
 
     def unseen(self, structure: Structure, apart: bool = False) -> Outcome:
         """She solves the changed diagram, and he plays as before. With `apart`, she plans on other types."""
-        return Unseen(self, self._solver(structure), apart)
+        solver = self._solver(structure)
+        return responding(self.outcome, solver, *self._opponents(solver.game, apart))
+
+    def _opponents(self, game: Game, apart: bool = False) -> tuple[Population, Population]:
+        """His strategies in a changed game: those that she plans against, and those that score her."""
+        scored = self._moved(game, self.outcome.types)
+        searches = not all(game.domains[name].space.listed for name in game.structure.moves(DEFENDER))
+        if (apart or searches) and self.others is not self.outcome.types:
+            return self._moved(game, self.others), scored
+        return scored, scored
+
+    def _moved(self, game: Game, types: Types) -> Population:
+        stale = _typed(game) != _typed(self.game)
+        if stale and not self.outcome.outline.batching.individual:
+            return self.population(types, game=game)
+        return (self.outcome.population if types is self.outcome.types else self.other_population).in_game(game, stale)
 
     def scenario(self, structure: Structure) -> Outcome:
         """The solution of the changed diagram. His problem is solved again only if the change can reach it."""
@@ -130,8 +144,8 @@ class Study:
         solver = self._solver(structure)
         if self._reaches_him(solver):
             return None
-        outcome = Unseen(self, solver, replay=bool(self.outcome.anticipated) or not structure.recall)
-        return outcome if outcome.expected else None
+        respond = anticipated_alike if self.outcome.anticipated or not structure.recall else responding
+        return respond(self.outcome, solver, *self._opponents(solver.game))
 
     def in_full(self, structure: Structure) -> Outcome:
         return self._afresh(self._solver(structure))
@@ -187,6 +201,12 @@ def _arcs(structure: Structure) -> list[object]:
         + ((node.conduct, *node.limited_by) if isinstance(node, Decision) else ())
         for name, node in structure.nodes.items()
     ]
+
+
+def _typed(game: Game) -> list[object]:
+    """Her rules that tell his types apart."""
+    events = [event for event in game.events[DEFENDER].values() if event.typed]
+    return [*events, *((i, payoff) for i, payoff in enumerate(game.payoffs[DEFENDER]) if payoff.rule.typed)]
 
 
 def _quantities(structure: Structure) -> set[Node]:

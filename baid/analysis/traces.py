@@ -14,7 +14,7 @@ from baid.model.nodes import DEFENDER
 from baid.queries.query import Query
 from baid.solving.a_reduction import AReductions
 from reductions.core.arrays import Array, Axis, flatten
-from reductions.methods.aps import Chains, chain_seeds
+from reductions.methods import aps
 from reductions.runtime import prng
 
 _CHAINS = 8
@@ -45,11 +45,10 @@ class Steps:
         if missing := [dim for dim in reduction.given if dim not in env]:
             raise ModelError(f"The choice at {name!r} depends on {listed(missing)}. Give a value for each.")
         row = flatten({dim: env[dim] for dim in reduction.given})[0]
-        seeds = chain_seeds(reduction, row, (_CHAINS, 1), salt=1)
-        chains = Chains(reduction, row, reduction.space.anywhere(partial(prng.uniform, seeds)), salt=2)
-        chains.run(power, steps // 4 + 1)  # finds the shift, and leaves the options that are not allowed
-        chains.trace = []
+        seeds, trace = aps.chain_seeds(reduction, row, (_CHAINS, 1), salt=1), list[np.ndarray]()
+        chains = aps.start(reduction, row, reduction.space.anywhere(partial(prng.uniform, seeds)), salt=2)
+        chains = aps.run(reduction, chains, power, steps // 4 + 1)[0]  # finds the shift, and leaves barred options
+        self.acceptance = aps.run(reduction, chains, power, steps, lambda _, points: trace.append(points))[1][:, 0]
         self.decision, self.domain = name, study.game.domains[name]
-        self.acceptance = chains.run(power, steps)[:, 0]
-        self.held = reduction.space.value(np.stack(chains.trace, 1)[..., 0], (Axis.ROW, Axis.OPTION)).data
+        self.held = reduction.space.value(np.stack(trace, 1)[..., 0], (Axis.ROW, Axis.OPTION)).data
         self.values = self.domain.decode_all(self.held)

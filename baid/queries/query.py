@@ -1,6 +1,5 @@
 """Probabilities and expected utilities when she follows her policy."""
 
-import copy
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -66,9 +65,7 @@ class Query:
 
     def among(self, population: Population) -> None:
         """Ask about these types, each on its own, in place of the solved ones."""
-        population = copy.copy(population)
-        population.shown = self.quantities
-        self.world = population.world(population.strategies.values())
+        self.world = population.showing(self.quantities)
 
     def completed(self, world: World, forced: Mapping[Dim, Potential]) -> World:
         """The world with her policies in it, but for the decisions that are given or `forced`."""

@@ -13,7 +13,7 @@ from baid.running import posterior
 from baid.solving.d_reduction import check_memory
 from baid.solving.induction import Solver, check_cost
 from baid.solving.plan import Outline
-from baid.solving.result import Outcome
+from baid.solving.result import Outcome, solved
 from baid.solving.schedule import Scheduler
 from reductions.core.estimates import GROUPS
 from reductions.runtime import parallel
@@ -92,8 +92,8 @@ def attempt(solver: Solver, outline: Outline, types: Types, past: Types | None =
     """The solution on these types. Incidents weigh them as they did the `past` ones, or else by a first solution."""
     solver = replace(solver, types=types.count)
     if solver.game.structure.incidents:
-        types = posterior.carried(past, types) if past else posterior.weighed(Outcome(solver, outline, types), types)
-    return Outcome(solver, outline, types)
+        types = posterior.carried(past, types) if past else posterior.weighed(solved(solver, outline, types), types)
+    return solved(solver, outline, types)
 
 
 def outlined(solver: Solver, redraw: bool) -> tuple[Solver, Outline]:

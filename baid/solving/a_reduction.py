@@ -8,16 +8,13 @@ from functools import partial
 from baid.compiling.types import Types
 from baid.model.nodes import DEFENDER
 from baid.solving.beliefs import Expectation, Expectations
-from baid.solving.induction import Solved, Solver, Steps, Walk, World
+from baid.solving.induction import Foreseen, Solved, Solver, Steps, Walk, World
 from reductions.core.arrays import Axis
 from reductions.core.potentials import Potential
 from reductions.elimination.backward import View
 from reductions.policies import Packed
 from reductions.reduction import Reduction
 from reductions.responses import Total
-
-# What step 1 found for each decision, as other agents foresee it: its potential, then any that only that one reads.
-Foreseen = Mapping[str, list[Potential]]
 
 
 class AReductions:

@@ -1,4 +1,4 @@
-"""Her best response when all of his play is fixed: step 4, and each defender of a level-k hierarchy."""
+"""Her best response when all of his play is fixed, by D-reductions or over histories."""
 
 import math
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from baid.compiling.types import Types
 from baid.model.errors import LimitError
 from baid.model.nodes import DEFENDER
 from baid.solving.forecasts import type_potential
-from baid.solving.induction import Solved, Solver, Walk, World, own_steps
+from baid.solving.induction import Solved, Solver, World, backward_induction, own_steps
 from reductions.core.arrays import Axis, Dim, Dims
 from reductions.core.potentials import Potential, scope, shape
 from reductions.elimination.belief_mdp import Explorer, Stage, stages
@@ -40,11 +40,8 @@ def best_response(solver: Solver, world: World, start: Mapping[str, Potential]) 
             if name in seen and decision.conduct:  # a policy over histories takes one option in each
                 raise _too_long(list(seen)[-1], f"with a mix at {name!r}, her histories")
         return _by_histories(world, plan, seen)
-    steps = own_steps(solver, DEFENDER)
-    walk = Walk(solver, world, steps, solver.game.structure.moves(DEFENDER))
-    if not solver.game.structure.recall:
-        walk.install(start.values())
-    solved = {name: found for step in steps for name, found in walk.settle(step, solver.reduction).items()}
+    guesses = () if solver.game.structure.recall else start.values()
+    solved = backward_induction(solver, world, own_steps(solver, DEFENDER), start=guesses).policies
     return Response(solved, None, sum(found.reduction.method.cost for found in solved.values() if found.reduction))
 
 

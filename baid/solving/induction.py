@@ -1,10 +1,10 @@
-"""One agent's walk back through its decisions. Both agents take the same one."""
+"""Backward induction: an agent walks from its last decision to its first. Both agents take the same walk."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from baid.compiling.game import Game
 from baid.compiling.types import Types
@@ -146,6 +146,78 @@ class Walk:
             solved[name] = self.solver.solve(reduce(view, name))
             view.install(solved[name].potential)
         return solved
+
+
+# Each decision as the other agents foresee it: its potential, then any potentials that only that one reads.
+Foreseen = Mapping[str, list[Potential]]
+
+
+class Opponent(Protocol):
+    """The attackers, as her backward induction meets them.
+
+    `last` is the number of steps up to his last one. If he is `persistent`, he must be taken through all the steps.
+    """
+
+    last: int
+    persistent: bool
+
+    def advance(self, stop: int, foreseen: Foreseen) -> list[str]:
+        """Solve his steps before `stop`, and give the decisions that this solved."""
+
+    def forecast(self, name: str) -> list[Potential]:
+        """A move of his, as she sees it."""
+
+    def foreseen(self, name: str) -> list[Potential]:
+        """A move of one attacker, as another sees it."""
+
+
+class Induction(NamedTuple):
+    """Her policies, and every decision as the other agents foresaw it."""
+
+    policies: dict[str, Solved]
+    foreseen: Foreseen
+
+
+def backward_induction(
+    solver: Solver,
+    world: World,
+    steps: Steps,
+    opponent: Opponent | None = None,
+    start: Iterable[Potential] = (),
+    for_him: bool = False,
+) -> Induction:
+    """Solve her steps from the last move back, and have the `opponent` solve his as she comes to need them.
+
+    Without an opponent, all his play is in `world` already. A solver that only rehearses gives the plan of the work.
+    `start` holds first guesses at policies that are improved in turn. With `for_him`, only the policies that he may
+    anticipate are solved.
+    """
+    structure = solver.game.structure
+    walk = Walk(solver, world, steps, structure.decisions if opponent else structure.moves(DEFENDER))
+    walk.install(start)
+    policies, foreseen = dict[str, Solved](), dict[str, list[Potential]]()
+    waiting, finished = DEFENDER, False  # the attacker whose steps wait, if any do
+
+    def catch_up(opponent: Opponent, stop: int) -> bool:
+        """His steps wait until she needs them, so that as few passes as possible go over his types."""
+        names = opponent.advance(stop, foreseen)
+        walk.install(potential for name in names for potential in opponent.forecast(name))
+        foreseen.update({name: opponent.foreseen(name) for name in names if structure.attackers[1:]})
+        return stop >= opponent.last
+
+    for i, step in enumerate(steps):
+        agent = structure.decisions[step[0]].agent
+        if opponent and for_him and agent == DEFENDER and i >= opponent.last:
+            continue
+        if opponent and waiting not in (DEFENDER, agent):
+            finished = catch_up(opponent, i)
+        waiting = agent
+        if agent == DEFENDER:
+            policies |= walk.settle(step, solver.reduction)
+            foreseen |= {name: [policies[name].potential] for name in step}
+    if opponent and not finished and (waiting != DEFENDER or opponent.persistent):
+        catch_up(opponent, len(steps))
+    return Induction(policies, foreseen)
 
 
 def _fingerprint(potential: Potential) -> object:

@@ -13,7 +13,7 @@ from baid.solving.a_reduction import AReductions
 from baid.solving.beliefs import Expectation, Expectations, expectations, fixed, stated
 from baid.solving.d_reduction import long_memory
 from baid.solving.forecasts import redrawn
-from baid.solving.induction import Solved, Solver, Walk, World, check_nesting, own_steps
+from baid.solving.induction import Foreseen, Solved, Solver, Steps, World, backward_induction, check_nesting, own_steps
 from baid.solving.population import Batching
 from reductions.core.arrays import ZERO, Axis, Dim
 from reductions.core.estimates import POOLED, REPLICATES, sample
@@ -79,31 +79,51 @@ def rehearsal(solver: Solver) -> Rehearsal:
 
 def rehearse(solver: Solver, world: World) -> dict[Dim, Rehearsed]:
     """Her best response in a world where his play is fixed."""
-    stage, steps = rehearsal(solver), own_steps(solver, DEFENDER)
-    walk = Walk(stage, world, steps, solver.game.structure.moves(DEFENDER))
-    for step in steps:
-        walk.settle(step, stage.reduction)
+    stage = rehearsal(solver)
+    backward_induction(stage, world, own_steps(solver, DEFENDER))
     return stage.take()
 
 
+class _Shapes:
+    """The opponent in a rehearsal, whose strategies have arcs and no numbers."""
+
+    persistent = False
+
+    def __init__(self, solver: Rehearsal, steps: Steps, beliefs: Expectations, types: Types) -> None:
+        self._problems, self._types = AReductions(solver, steps, beliefs, types), types
+        self._intelligence, self.last = solver.game.structure.intelligence, len(steps)
+        self.strategies = self._problems.strategies
+
+    def advance(self, stop: int, foreseen: Foreseen) -> list[str]:
+        return list(self._problems.advance(stop, foreseen))
+
+    def forecast(self, name: str) -> list[Potential]:
+        strategy = self.strategies[name]
+        if isinstance(strategy, Policy) or not strategy.listed or self._intelligence:
+            return [strategy]
+        return [shape(name, scope(strategy.parents, self._types.roots, without=Axis.TYPE))]
+
+    def foreseen(self, name: str) -> list[Potential]:
+        strategy = self.strategies[name]
+        if isinstance(strategy, Policy) or not strategy.listed:
+            return redrawn(strategy, np.ones((1, self._types.count)))
+        return [shape(name, scope(strategy.parents, without=Axis.TYPE))]
+
+
 class Outline:
-    """`first` holds the reductions of step 1, and `last` those of step 4, for `count` types."""
+    """The plan of a solve on `count` types.
+
+    `first` holds the reductions of the backward induction. If she `repeats` her part of it, as her best response to
+    his whole strategies, `last` holds those. His type is `persistent` if one type makes all his moves.
+    """
 
     def __init__(self, solver: Solver, redraw: bool) -> None:
         game, order, structure = solver.game, solver.order, solver.game.structure
         self.types = game.listed_types or Types(game.sources, 0, 0, NOMINAL)
         self.count, self.his, self.redraw = self.types.count, structure.his_moves, redraw
         stage, steps = rehearsal(solver), order.steps
-        his_side = AReductions(stage, steps, self._beliefs(solver), self.types)
-        walk = Walk(stage, self._world(solver, [], self.count), steps, structure.decisions)
-        foreseen: dict[str, list[Potential]] = {}
-        for i, step in enumerate(steps):
-            if step[0] in self.his:
-                his_side.advance(i + 1, foreseen)
-                foreseen |= {name: self._foreseen(his_side.strategies[name]) for name in step}
-                walk.install(self._forecast(solver, his_side.strategies[name]) for name in step)
-            else:
-                foreseen |= {name: [found.potential] for name, found in walk.settle(step, stage.reduction).items()}
+        his_side = _Shapes(stage, steps, self._beliefs(solver), self.types)
+        backward_induction(stage, self._world(solver, [], self.count), steps, his_side)
         self.first = stage.take()
         typed = sum(Axis.TYPE in strategy.parents for strategy in his_side.strategies.values())
         self.persistent = structure.intelligence or (not redraw and len(self.his) > 1 and self.count > 1 and typed > 0)
@@ -118,14 +138,14 @@ class Outline:
         self.batching = self._batching(solver)
         self.last: dict[Dim, Rehearsed] = {}
         if self.repeats:
-            moves = [s if self.persistent else self._forecast(solver, s) for s in his_side.strategies.values()]
+            moves = [s if self.persistent else his_side.forecast(name)[0] for name, s in his_side.strategies.items()]
             classes = self.count if self.batching.individual else min(self.count, _CLASSES)
             world = self._world(solver, moves, classes)
             self.last = {} if long_memory(solver, world) else rehearse(solver, world)
 
     @property
     def cost(self) -> float:
-        """For each type."""
+        """The multiplications that each type adds to a solve."""
         return self.batching.cost + self.batching.individual * sum(entry.cost for entry in self.hers) / self.count
 
     @property
@@ -155,18 +175,8 @@ class Outline:
         sampled = types.weights is None and classes == self.count
         return World(game.sizes | types.sizes(classes), potentials, game.utilities(DEFENDER, types), (), sampled)
 
-    def _forecast(self, solver: Solver, strategy: Potential) -> Potential:
-        if isinstance(strategy, Policy) or not strategy.listed or solver.game.structure.intelligence:
-            return strategy
-        return shape(strategy.node, scope(strategy.parents, self.types.roots, without=Axis.TYPE))
-
-    def _foreseen(self, strategy: Potential) -> list[Potential]:
-        if isinstance(strategy, Policy) or not strategy.listed:
-            return redrawn(strategy, np.ones((1, self.count)))
-        return [shape(strategy.node, scope(strategy.parents, without=Axis.TYPE))]
-
     def _cells(self, solver: Solver) -> float:
-        """That one type takes in memory: his random numbers, and his tables of rules and policies."""
+        """The cells that one type takes in memory: his random numbers, and his tables of rules and policies."""
         game = solver.game
         events = {e for view in game.events.values() for e in view.values()} | {*game.beliefs.values()}
         tables = [event.rule.cells * event.size for event in events if event.typed and event.tabulated]
@@ -179,7 +189,7 @@ class Outline:
 
     @property
     def most_types(self) -> float:
-        """That fit in memory."""
+        """The most types that fit in the memory budget."""
         if self.batching.individual:
             return min(memory.for_store() / self.cells, _MOST_INDIVIDUAL)
         if not self.waits:

@@ -13,9 +13,9 @@ from baid.compiling.types import Types
 from baid.model.errors import LimitError
 from baid.model.nodes import DEFENDER
 from baid.solving import forecasts
-from baid.solving.a_reduction import AReductions, Foreseen
+from baid.solving.a_reduction import AReductions
 from baid.solving.beliefs import Expectations
-from baid.solving.induction import Solved, Solver, Steps, World
+from baid.solving.induction import Foreseen, Solved, Solver, Steps, World
 from baid.solving.type_classes import TypeClasses, joined
 from reductions.core.arrays import Array, Axis, Dim, apply
 from reductions.core.contraction import contract
@@ -51,7 +51,10 @@ class Tally:
 
 
 class Population:
-    """With `persistent`, each type's whole strategy is kept for step 4. `shown` quantities become nodes in her view."""
+    """With `persistent`, each type's whole strategy is kept for her best response.
+
+    `shown` quantities become nodes in her view. Her rules in `game`, by default the solver's, tell types apart.
+    """
 
     def __init__(
         self,
@@ -62,9 +65,10 @@ class Population:
         batching: Batching,
         persistent: bool,
         shown: tuple[str, ...] = (),
+        game: Game | None = None,
     ) -> None:
         self.solver, self.steps, self.beliefs, self.types = solver, steps, beliefs, types
-        self.batching, self.persistent, self.shown, self.game = batching, persistent, shown, solver.game
+        self.batching, self.persistent, self.shown, self.game = batching, persistent, shown, game or solver.game
         self.his = self.game.structure.his_moves
         self.last = max((i + 1 for i, step in enumerate(steps) if step[0] in self.his), default=0)
         self.tallies: dict[str, Tally] = {}
@@ -109,10 +113,23 @@ class Population:
 
     def recounted(self, game: Game) -> "Population":
         """An individual population, merged into the classes that another game's rules of hers cannot tell apart."""
-        population = copy.copy(self)
-        population.game, population.persistent = game, True
+        population = self.in_game(game, stale=True)
         population.type_classes = _type_classes(game, self.types, self.types.shares(), self.strategies, self.shown)
         return population
+
+    def in_game(self, game: Game, stale: bool) -> "Population":
+        """The same strategies in a changed game. Its classes are `stale` if her rules now tell other types apart."""
+        population = copy.copy(self)
+        population.game = game
+        if stale:
+            population.persistent, population.type_classes = True, None
+        return population
+
+    def showing(self, quantities: tuple[str, ...]) -> World:
+        """Her problem against each type on its own, with some of his uncertain quantities as nodes."""
+        population = copy.copy(self)
+        population.shown = quantities
+        return population.world(self.strategies.values())
 
     def _joined(self, parts: list[TypeClasses]) -> TypeClasses:
         if sum(part.cells for part in parts) > memory.for_store():
@@ -123,7 +140,7 @@ class Population:
         return joined(parts)
 
     def forecast(self, name: str) -> list[Potential]:
-        """A move of his as step 1 sees it: averaged over types on its own, unless she has intelligence of his type."""
+        """A move of his as she sees it: averaged over types on its own, unless she has intelligence of his type."""
         if name in self.tallies and not self.game.structure.intelligence:
             return [forecasts.averaged(name, self.tallies[name].moves, self.totals, self.game.allowed.get(name))]
         strategy = self.strategies[name]

@@ -1,6 +1,7 @@
-"""Steps 1 to 4 of the solution, for one set of types."""
+"""The solution of a diagram on one set of types."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,44 +9,70 @@ from baid.compiling.game import Game
 from baid.compiling.types import Types
 from baid.model.nodes import DEFENDER
 from baid.solving.d_reduction import Response, best_response
-from baid.solving.induction import Solved, Solver, Walk, World
+from baid.solving.induction import Foreseen, Induction, Opponent, Solved, Solver, World, backward_induction
 from baid.solving.level_k import Hierarchy
 from baid.solving.plan import Outline
 from baid.solving.population import Population
 from reductions.core.arrays import Dim, Dims, Env
 from reductions.core.potentials import Potential
+from reductions.elimination.controller import Controller
 from reductions.elimination.forward import Past, Summary
 from reductions.runtime import memory, prng
 
 _MOST_SHOWN = 2**16  # types whose uncertain quantities are kept for simulated plays
 
 
+def anticipation(solver: Solver, outline: Outline, world: World, opponent: Opponent) -> Induction:
+    """The backward induction of both agents, in which he anticipates her policies and she forecasts his moves."""
+    again = outline.repeats and solver.game.structure.recall  # she then solves her own problem anew, from nothing
+    return backward_induction(solver, world, solver.order.steps, opponent, for_him=again)
+
+
+def solved(solver: Solver, outline: Outline, types: Types) -> "Outcome":
+    """Backward induction, and then her best response to the whole strategies of all the types."""
+    levels = Hierarchy(solver, types, outline.batching)
+    population = Population(solver, solver.order.steps, levels.beliefs, types, outline.batching, outline.persistent)
+    first, foreseen = anticipation(solver, outline, population.world([]), population)
+    world, start = population.final_world(), {name: found.potential for name, found in first.items()}
+    response = best_response(solver, world, start) if outline.repeats else Response(first)
+    outcome = Outcome(solver, outline, levels, population, world, first, foreseen, *response)
+    if types.weights is None and outline.searches:
+        # A search fits itself to the types that it is tried on, so its answer is reported on others.
+        return outcome.reported_on(types.others(prng.key(types.seed, "report"), types.count))
+    return outcome
+
+
+@dataclass(frozen=True, eq=False)
 class Outcome:
-    """`first` holds her policies of step 1, and `policies` those that she is advised to play in `world`."""
+    """`first` holds the policies of hers that he anticipates, and `policies` those that she is advised to play.
 
-    _pasts: Mapping[tuple[Potential, ...], Past | None] = {}
+    `world` is her problem against the `population`. A policy over long histories is in the `controller`, and `effort`
+    is the multiplications that her best response took.
+    """
 
-    def __init__(self, solver: Solver, outline: Outline, types: Types) -> None:
-        self.solver, self.outline, self.types, self.game = solver, outline, types, solver.game
-        self.levels = Hierarchy(solver, types, outline.batching)
-        self.population = Population(
-            solver, solver.order.steps, self.levels.beliefs, types, outline.batching, outline.persistent
-        )
-        self.first = self._step_one()
-        self.world = self.population.final_world()
-        start = {name: found.potential for name, found in self.first.items()}
-        response = best_response(solver, self.world, start) if outline.repeats else Response(self.first)
-        self.policies, self.controller, self.effort = response
-        if types.weights is None and outline.searches:
-            # A search fits itself to the types that it is tried on, so its answer is reported on others.
-            self.report_on(types.others(prng.key(types.seed, "report"), types.count))
-        self._worlds: dict[tuple[str, ...], World] = {(): self.world}
+    solver: Solver
+    outline: Outline
+    levels: Hierarchy
+    population: Population
+    world: World
+    first: Mapping[str, Solved]
+    foreseen: Foreseen
+    policies: Mapping[str, Solved]
+    controller: Controller | None
+    effort: float
 
-    def report_on(self, types: Types) -> None:
-        """Keep her policies, and answer all questions on other types."""
-        self.types, self.population = types, self.replayed(types, self.outline.persistent)
-        self.world = self.population.final_world()
-        self._worlds = {(): self.world}
+    @property
+    def game(self) -> Game:
+        return self.solver.game
+
+    @property
+    def types(self) -> Types:
+        return self.population.types
+
+    def reported_on(self, types: Types) -> "Outcome":
+        """The same policies, with all questions answered on other types."""
+        population = self.replayed(types, self.outline.persistent)
+        return replace(self, population=population, world=population.final_world())
 
     def replayed(
         self,
@@ -57,40 +84,10 @@ class Outcome:
     ) -> Population:
         """His problem solved again for some types, with all that he foresees as it was. `game` tells types apart."""
         batching = self.outline.batching._replace(individual=individual or self.outline.batching.individual)
-        population = Population(
-            self.solver, self.solver.order.steps, self.levels.beliefs, types, batching, persistent, shown
-        )
-        population.game = game or self.game
+        steps, beliefs = self.solver.order.steps, self.levels.beliefs
+        population = Population(self.solver, steps, beliefs, types, batching, persistent, shown, game)
         population.advance(population.last, self.foreseen)
         return population
-
-    def _step_one(self) -> dict[str, Solved]:
-        """His steps wait until she needs them, so that as few passes as possible go over the types."""
-        structure, steps, population = self.game.structure, self.solver.order.steps, self.population
-        walk = Walk(self.solver, population.world([]), steps, structure.decisions)
-        self.foreseen: dict[str, list[Potential]] = {}
-        solved: dict[str, Solved] = {}
-        waiting, finished = DEFENDER, False  # the attacker whose steps wait, if any do
-
-        def catch_up(stop: int) -> bool:
-            names = population.advance(stop, self.foreseen)
-            walk.install(potential for name in names for potential in population.forecast(name))
-            self.foreseen |= {name: population.foreseen(name) for name in names if structure.attackers[1:]}
-            return stop >= population.last
-
-        for i, step in enumerate(steps):
-            agent = structure.decisions[step[0]].agent
-            if agent == DEFENDER and i >= population.last and self.outline.repeats and structure.recall:
-                continue
-            if waiting not in (DEFENDER, agent):
-                finished = catch_up(i)
-            waiting = agent
-            if agent == DEFENDER:
-                solved |= walk.settle(step, self.solver.reduction)
-                self.foreseen |= {name: [solved[name].potential] for name in step}
-        if not finished and (waiting != DEFENDER or population.persistent):
-            catch_up(len(steps))
-        return solved
 
     @cached_property
     def methods(self) -> dict[str, str]:
@@ -101,7 +98,7 @@ class Outcome:
 
     @cached_property
     def anticipated(self) -> list[str]:
-        """Her decisions at which he counts on the policy of step 1."""
+        """Her decisions at which he counts on her policy in `first`."""
         believed, decisions = self.game.structure.believed, self.game.structure.decisions
         relied = {
             node
@@ -124,6 +121,14 @@ class Outcome:
         """Whether one type makes all his moves in a play."""
         return self.outline.persistent or len(self.population.his) < 2 or self.types.count == 1
 
+    @cached_property
+    def _worlds(self) -> dict[tuple[str, ...], World]:
+        return {(): self.world}
+
+    @cached_property
+    def _pasts(self) -> list[tuple[tuple[Potential, ...], Past | None]]:
+        return []
+
     def showing(self, quantities: tuple[str, ...]) -> World:
         """Her world with some finite uncertain quantities as nodes. His problem is solved again, on the same types."""
         if quantities not in self._worlds:
@@ -144,11 +149,11 @@ class Outcome:
 
     def past(self, world: World) -> Past | None:
         """Of a world with her policies in it. The last two are kept, since questions come in runs."""
-        key = tuple(world.potentials)
-        if key not in self._pasts:
-            found = self.solver.past({potential.node: potential for potential in key}, world.sizes)
-            self._pasts = dict([*self._pasts.items()][-1:]) | {key: found}
-        return self._pasts[key]
+        key, kept = tuple(world.potentials), dict(self._pasts)
+        if key not in kept:
+            kept[key] = self.solver.past({potential.node: potential for potential in key}, world.sizes)
+            self._pasts[:] = [*kept.items()][-2:]
+        return kept[key]
 
     def played(self, given: Env, forced: Dims) -> tuple[list[Potential], dict[Dim, int]]:
         """Her policies as potentials, and the sizes of any nodes that those add."""

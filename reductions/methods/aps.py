@@ -6,6 +6,7 @@ proportional to its shifted expected utility raised to `power`. Arrays have axes
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -14,13 +15,15 @@ import numpy as np
 from reductions.core.arrays import Array, Axis, Dim, Env, part
 from reductions.reduction import Reduction
 from reductions.runtime import prng
-from reductions.spaces import Numbered
+from reductions.spaces import Numbered, Space
 
 _TINY = 1e-300
 _FEW = 4  # finalists that a race settles faster than hotter chains would
 _LAVISH = 8  # situations
 _RACE = 256  # draws that a race spends on an option, about
 _WORK = 2**16  # steps, over all chains, that cost next to nothing
+
+Visit = Callable[[int, np.ndarray], None]  # is told the number of each step, and the chains' points after it
 
 
 class Visits(NamedTuple):
@@ -34,67 +37,114 @@ class Visits(NamedTuple):
     steps: Array  # in each chain, over all runs
 
 
-class Chains:
-    """Metropolis-Hastings chains for some rows, advanced together."""
+class State(NamedTuple):
+    """Where each chain is: its option, the seeds of its `power` outcomes, and the log of the target density there."""
 
-    def __init__(self, reduction: Reduction, env: Env, points: np.ndarray, salt: int) -> None:
-        self.reduction, self.env, self.points = reduction, env, points
-        self.seeds = chain_seeds(reduction, env, points.shape[1:], salt)
-        self.counter = 0
-        self.trace: list[np.ndarray] | None = None  # a list here collects the points after each step
-        utility, mass, _ = self._outcomes(points, self._fresh(max(1, 32 // points.shape[1])))
-        seen = utility / np.where(mass > 0, mass, np.nan)
-        low, high = np.fmin.reduce(seen, (0, 1)), np.fmax.reduce(seen, (0, 1))
-        # A draw that the shift leaves negative would bias the chains, so `lowest` watches for one.
-        self.lowest, self.range = np.nan_to_num(low), np.nan_to_num(high - low)
-        self.shift = self.lowest
+    points: np.ndarray
+    outcomes: np.ndarray
+    score: np.ndarray
 
-    def _fresh(self, count: int) -> np.ndarray:
-        self.counter += count
-        return prng.mix(self.seeds, np.arange(self.counter - count, self.counter)[:, None, None])
 
-    def _outcomes(self, points: np.ndarray, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        shape: dict[Dim, int] = dict(zip((Axis.GROUP, Axis.OPTION, Axis.ROW), seeds.shape))
-        env = {**self.env, self.reduction.decision: self.reduction.space.value(points, (Axis.OPTION, Axis.ROW))}
-        sums = self.reduction.sums({**env, Axis.SEED: Array(shape, seeds)}, draw_all=True)
-        allowed = self.reduction.permits(env).on((Axis.OPTION, Axis.ROW))
-        mass = sums.mass.filled(shape)
-        return sums.utility.filled(shape), mass if allowed.all() else mass * allowed, allowed
+class Diagnostics(NamedTuple):
+    """Of one step: which chains moved, and the lowest utility that each row met if any was below its shift."""
 
-    def _score(self, points: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        """The log of potentials times shifted utility, over the density that the outcomes were drawn from."""
-        utility, mass, allowed = self._outcomes(points, seeds)
-        score = utility - self.shift * mass
-        if score.min() < 0:
-            self.lowest = np.fmin(self.lowest, np.fmin.reduce(utility / np.where(mass > 0, mass, np.nan), (0, 1)))
-        return np.where(allowed, np.log(np.maximum(score, _TINY)).sum(0), -np.inf)
+    accepted: np.ndarray
+    lowest: np.ndarray | float
 
-    def run(self, power: int, steps: int, visits: np.ndarray | None = None) -> np.ndarray:
-        """Advance the chains, counting visits after a burn-in of a quarter. Gives the acceptance rates."""
-        space = self.reduction.space
-        self.shift = self.lowest - 0.05 * np.where(self.range > 0, self.range, np.abs(self.lowest) + _TINY**0.5)
-        seeds = self._fresh(power)
-        score, accepted = self._score(self.points, seeds), np.zeros(self.seeds.shape)
-        cells = np.arange(self.seeds.size).reshape(self.seeds.shape)
-        for step in range(steps):
-            fresh, stream = self._fresh(2)
-            uniform = partial(prng.uniform, stream)
-            proposal, outcomes = space.step(self.points, uniform), seeds.copy()
-            outcomes[step % power] = fresh  # the other outcomes keep their seeds, so hot chains do not stick
-            proposed = self._score(proposal, outcomes)
-            accept = np.log(uniform(99)) + score < proposed
-            self.points, seeds = np.where(accept, proposal, self.points), np.where(accept, outcomes, seeds)
-            score = np.where(accept, proposed, score)
-            accepted += accept
-            if self.trace is not None:
-                self.trace.append(self.points)
-            if visits is not None and step >= steps // 4:
-                visits.reshape(-1)[space.value(self.points, ()).data * cells.size + cells] += 1
-        return accepted / steps
 
-    def keep(self, rows: np.ndarray) -> None:
-        self.env, self.points, self.seeds = part(self.env, Axis.ROW, rows), self.points[..., rows], self.seeds[:, rows]
-        self.lowest, self.range = self.lowest[rows], self.range[rows]
+class Target(NamedTuple):
+    """The augmented distribution of options and outcomes: potentials times utility, less a `shift` for each row."""
+
+    reduction: Reduction
+    env: Env
+    shift: np.ndarray
+
+    def score(self, points: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+        """Its log density over that of the outcomes as they were drawn; and `lowest`, as in the diagnostics."""
+        utility, mass, allowed = _sums(self.reduction, self.env, points, outcomes)
+        shifted = utility - self.shift * mass
+        lowest = np.fmin.reduce(utility / np.where(mass > 0, mass, np.nan), (0, 1)) if shifted.min() < 0 else np.inf
+        return np.where(allowed, np.log(np.maximum(shifted, _TINY)).sum(0), -np.inf), lowest
+
+
+def step(target: Target, state: State, seeds: np.ndarray, turn: int) -> tuple[State, Diagnostics]:
+    """One Metropolis-Hastings step of every chain, from two `seeds` for each: Algorithm 1 of Naveiro et al. (2022)."""
+    outcome, stream = seeds
+    uniform = partial(prng.uniform, stream)
+    # Propose an option, and draw an outcome under it. The other outcomes keep their seeds, so hot chains do not stick.
+    points, outcomes = target.reduction.space.step(state.points, uniform), state.outcomes.copy()
+    outcomes[turn % len(outcomes)] = outcome
+    # Accept with the ratio of the shifted utilities, times that of the likelihoods.
+    score, lowest = target.score(points, outcomes)
+    accepted = np.log(uniform(99)) + state.score < score
+    moved = (np.where(accepted, new, old) for new, old in zip((points, outcomes, score), state))
+    return State(*moved), Diagnostics(accepted, lowest)
+
+
+def _sums(
+    reduction: Reduction, env: Env, points: np.ndarray, outcomes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The utility times the mass, and the mass, of each outcome; and whether each chain's option is allowed."""
+    shape: dict[Dim, int] = dict(zip((Axis.GROUP, Axis.OPTION, Axis.ROW), outcomes.shape))
+    env = {**env, reduction.decision: reduction.space.value(points, (Axis.OPTION, Axis.ROW))}
+    sums = reduction.sums({**env, Axis.SEED: Array(shape, outcomes)}, draw_all=True)
+    allowed, mass = reduction.permits(env).on((Axis.OPTION, Axis.ROW)), sums.mass.filled(shape)
+    return sums.utility.filled(shape), mass if allowed.all() else mass * allowed, allowed
+
+
+class Ensemble(NamedTuple):
+    """The chains of some rows between runs. Each has a seed, and has `used` so many of the seeds that follow from it.
+
+    `lowest` and `range` describe the utilities that each row has met. A shift above one of them would bias the chains.
+    """
+
+    env: Env
+    points: np.ndarray
+    seeds: np.ndarray
+    used: int
+    lowest: np.ndarray
+    range: np.ndarray
+
+    def fresh(self, count: int, after: int = 0) -> np.ndarray:
+        """The next seeds of each chain, once `after` more have been used."""
+        return prng.mix(self.seeds, self.used + after + np.arange(count)[:, None, None])
+
+    def rows(self, kept: np.ndarray) -> "Ensemble":
+        """The chains of some of the rows."""
+        points, seeds, lowest, range_ = (a[..., kept] for a in (self.points, self.seeds, self.lowest, self.range))
+        return Ensemble(part(self.env, Axis.ROW, kept), points, seeds, self.used, lowest, range_)
+
+
+def start(reduction: Reduction, env: Env, points: np.ndarray, salt: int) -> Ensemble:
+    """Chains at some points, with a first look at the utilities there."""
+    seeds, count = chain_seeds(reduction, env, points.shape[1:], salt), max(1, 32 // points.shape[1])
+    utility, mass, _ = _sums(reduction, env, points, prng.mix(seeds, np.arange(count)[:, None, None]))
+    seen = utility / np.where(mass > 0, mass, np.nan)
+    low, high = np.fmin.reduce(seen, (0, 1)), np.fmax.reduce(seen, (0, 1))
+    return Ensemble(env, points, seeds, count, np.nan_to_num(low), np.nan_to_num(high - low))
+
+
+def run(
+    reduction: Reduction, chains: Ensemble, power: int, steps: int, visit: Visit = lambda turn, points: None
+) -> tuple[Ensemble, np.ndarray, np.ndarray]:
+    """The chains after some steps with `power` outcomes each; their acceptance rates; and the shift that was used."""
+    margin = np.where(chains.range > 0, chains.range, np.abs(chains.lowest) + _TINY**0.5)
+    target, outcomes = Target(reduction, chains.env, chains.lowest - 0.05 * margin), chains.fresh(power)
+    score, lowest = target.score(chains.points, outcomes)
+    state, accepted = State(chains.points, outcomes, score), np.zeros(chains.seeds.shape)
+    for turn in range(steps):
+        state, found = step(target, state, chains.fresh(2, power + 2 * turn), turn)
+        accepted, lowest = accepted + found.accepted, np.fmin(lowest, found.lowest)
+        visit(turn, state.points)
+    used, lowest = chains.used + power + 2 * steps, np.fmin(chains.lowest, lowest)
+    return chains._replace(points=state.points, used=used, lowest=lowest), accepted / steps, target.shift
+
+
+def _count(space: Space, visits: np.ndarray, burn_in: int, turn: int, points: np.ndarray) -> None:
+    """Add one step to the `visits` (option, chain, row)."""
+    if turn >= burn_in:
+        cells = np.arange(visits[0].size).reshape(visits.shape[1:])
+        visits.reshape(-1)[space.value(points, ()).data * cells.size + cells] += 1
 
 
 def chain_seeds(reduction: Reduction, env: Env, shape: tuple[int, ...], salt: int) -> np.ndarray:
@@ -114,13 +164,14 @@ def shortlist(reduction: Reduction, env: Env, allowed: np.ndarray) -> tuple[np.n
     # Chains start evenly spread over the allowed options.
     ranks = (np.arange(count)[:, None] * allowed.sum(0) // count) if size > count else np.arange(count)[:, None]
     starts = np.take_along_axis(np.argsort(~allowed, axis=0, kind="stable"), ranks % allowed.sum(0), 0)
-    chains = Chains(reduction, env, (starts[None] + 0.5) / size, salt=0)
+    chains = start(reduction, env, (starts[None] + 0.5) / size, salt=0)
     alive, active = allowed.copy(), np.arange(rows)
     powers, lengths = np.ones(rows, int), np.zeros(rows, int)
     for power in (1, 4, 16):
         visits = np.zeros((size, count, len(active)), np.float32)
         length = max(steps, 4 * power)
-        acceptance = chains.run(power, length, visits)
+        visit = partial(_count, reduction.space, visits, length // 4)
+        chains, acceptance, shift = run(reduction, chains, power, length, visit)
         shares = visits / (length - length // 4)
         mean = shares.mean(1)
         mode = mean.argmax(0)
@@ -129,18 +180,17 @@ def shortlist(reduction: Reduction, env: Env, allowed: np.ndarray) -> tuple[np.n
         if reduction.recorded:  # the advice is given with its margin over the runner-up
             ranked = np.argsort(-np.where(alive[:, active], mean, -1), 0, kind="stable")
             np.put_along_axis(clearly, ranked[:2], False, 0)
-        alive[:, active] &= ~(clearly & (2 * mean < mean.max(0)) & (chains.lowest > chains.shift))
+        alive[:, active] &= ~(clearly & (2 * mean < mean.max(0)) & (chains.lowest > shift))
         powers[active], lengths[active] = power, lengths[active] + length
         if power == 1:
-            first = (shares, acceptance, (shares.argmax(0) == mode).mean(0), chains.shift)
+            first = (shares, acceptance, (shares.argmax(0) == mode).mean(0), shift)
         # Hotter chains run on where they cost next to nothing, or less than a race among the options that are left.
         hotter = count * max(steps, 16 * power) * 4 * power
         left = alive[:, active].sum(0)
         undecided = np.flatnonzero((left > _FEW) & ((hotter * reduction.rows <= 16 * _WORK) | (hotter < _RACE * left)))
         if not len(undecided):
             break
-        chains.keep(undecided)
-        active = active[undecided]
+        chains, active = chains.rows(undecided), active[undecided]
     dims = (reduction.decision, Axis.OPTION, Axis.ROW)
     found = Visits(*(Array(dims[3 - data.ndim :], data) for data in (*first, powers, lengths)))
     return np.where(alive.any(0), alive, allowed), found
@@ -152,7 +202,7 @@ def finalists(reduction: Reduction, env: Env, rows: int) -> np.ndarray:
     lavish = reduction.tabulated and reduction.rows <= _LAVISH and cheap
     count = (64 if lavish else 8) * (1 if reduction.space.width == 1 else 2)
     seeds = chain_seeds(reduction, env, (count, rows), salt=1)
-    chains = Chains(reduction, env, reduction.space.anywhere(partial(prng.uniform, seeds)), salt=2)
+    chains = start(reduction, env, reduction.space.anywhere(partial(prng.uniform, seeds)), salt=2)
     for power in (1, 4, 16, 64) if lavish else (1, 4, 16):
-        chains.run(power, (12 if lavish else 4) * min(reduction.space.width, 2))
+        chains = run(reduction, chains, power, (12 if lavish else 4) * min(reduction.space.width, 2))[0]
     return chains.points

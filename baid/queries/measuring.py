@@ -10,7 +10,17 @@ from baid.model.errors import LimitError
 from baid.solving.induction import MOST_COST
 from baid.solving.result import Outcome
 from reductions.core.arrays import ONE, ZERO, Array, Axis, Dim, Env, apply
-from reductions.core.estimates import GROUPS, coarseness, pool, replicated, residuals, sample, singles, spread
+from reductions.core.estimates import (
+    GROUPS,
+    coarseness,
+    estimates,
+    pool,
+    replicated,
+    residuals,
+    sample,
+    singles,
+    spread,
+)
 from reductions.core.evaluation import Sums, evaluate
 from reductions.core.planning import Problem, plan
 from reductions.core.sampling import coordinates
@@ -19,6 +29,7 @@ from reductions.runtime import prng
 
 WORK = 1e8  # multiplications that a sampled answer may take, unless that leaves too few draws
 DRAWS, _FEW_DRAWS, _FEWEST_DRAWS = 2**17, 2**10, 2**8
+_WIDER = 1.15  # than the spread of 16 groups, whose mean has Student's tails and some skew
 _PRECISION = 0.004  # the relative error past which an answer gets more work
 _MORE_WORK, _MORE_DRAWS = 30, 8  # how many times the usual it may then get
 _MOST_EXACT, _MOST_ASKED = 3e9, 2e10  # that are summed where draws are far cheaper: by "auto", and by another method
@@ -37,8 +48,11 @@ class Measurement(NamedTuple):
         if self.each is None:
             return ZERO
         each, pooled = ratio(self.each), ratio(Sums(*(array.at(Axis.REPLICATE, 0) for array in self.sums)))
-        coarse = coarseness(each, pooled)
-        return apply(lambda coarse, size: coarse / self.draws + self.edge * size, coarse, _mean_size(each, pooled))
+        coarse, spread_ = coarseness(each, pooled), spread(estimates(ratio(self.sums)).errors)
+        return apply(
+            lambda coarse, size, spread: np.maximum(coarse / self.draws + self.edge * size, _WIDER * spread),
+            *(coarse, _mean_size(each, pooled), spread_),
+        )
 
 
 def _mean_size(each: Sums, pooled: Sums) -> Array:
@@ -91,7 +105,8 @@ def measure(
         while more > 1 and (draws * more > most or cost(draws * more) > _MORE_WORK * work):
             more //= 2
         if more <= 1:
-            return Measurement(replicated(sums), each, draws, tuned.edge)
+            # A few single draws miss a proposal's heaviest weights, so its draws are counted as fewer.
+            return Measurement(replicated(sums), each, draws // (4 if tuned.env else 1), tuned.edge)
         draws, settle = draws * more, each is not None
 
 

@@ -99,7 +99,7 @@ def _power(logs: np.ndarray) -> float:
 
 
 @cache
-def _kernel(width: float) -> np.ndarray:
+def kernel(width: float) -> np.ndarray:
     """Smooths a histogram by a normal of `width` bins."""
     return _normalised(-0.5 * ((SCORES[:, None] - SCORES) / (STEP * width)) ** 2)
 
@@ -114,8 +114,8 @@ def _refitted(
     seen = np.bincount(places.ravel(), weights.ravel(), width * BINS).reshape(width, BINS)
     seen = np.where(seen.any(1, keepdims=True), seen, histograms)
     if hits < _FEW_HITS:
-        return (histograms + seen @ _kernel(3.0)) / 2
-    squares, smooth = (weights**2).sum(1, keepdims=True), _kernel(1.0)
+        return (histograms + seen @ kernel(3.0)) / 2
+    squares, smooth = (weights**2).sum(1, keepdims=True), kernel(1.0)
     effective = 1 / np.where(squares > 0, squares, 1)
     idle = histograms ** (1 - power) * PRIOR**power
     idle /= idle.sum(1, keepdims=True)
@@ -136,5 +136,5 @@ def _refitted(
     best = (misfits + _PENALTIES).argmin(0)[None]
     guess, least = (np.take_along_axis(array, best, 0)[0] for array in (guesses, misfits))
     trust = np.clip(1 - 2.2 / np.maximum(least, 1e-9), 0, 1)
-    own = 0.9 * np.where(effective > _ENOUGH, seen @ _kernel(0.6), seen @ smooth) + 0.1 * seen @ _kernel(2.0)
+    own = 0.9 * np.where(effective > _ENOUGH, seen @ kernel(0.6), seen @ smooth) + 0.1 * seen @ kernel(2.0)
     return trust * own + (1 - trust) * guess

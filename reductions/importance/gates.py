@@ -47,7 +47,7 @@ def find(outputs: Outputs, width: int, reach: float) -> Gates:
     def matters(points: np.ndarray, swung: np.ndarray) -> np.ndarray:
         """For points (coordinate, trial, point) and the coordinate that is swung in each trial: (trial, point)."""
         both = np.stack([points, points], 1)
-        both[swung, :, np.arange(len(swung))] = within(rungs[[len(rungs) // 8, -1 - len(rungs) // 8]], 0.5)[:, None]
+        both[swung, :, np.arange(len(swung))] = within(rungs[[0, -1]], 0.5)[:, None]
         low, high = outputs(both.reshape(width, -1)).reshape(-1, *both.shape[1:]).swapaxes(0, 1)
         return np.asarray((low != high).any(0))
 

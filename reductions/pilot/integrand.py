@@ -47,8 +47,7 @@ class Integrand:
         # Numbers of points: that memory has room for, that the budget pays for, and for one step of a fit.
         self.capacity = memory.cells(16) // (len(self.owners) + 8 * self.cells)
         self.spare = min(budget / self.cost, self.capacity)
-        most = max(min(256 * len(self.owners), 2048), 64 * len(self.owners), 256)
-        self.count = int(np.clip(min(16 * self.spare, self.capacity), 256, most))
+        self.count = int(np.clip(min(16 * self.spare, self.capacity), 256, max(2048, 64 * len(self.owners))))
         self._options = self.shape.get(options, 1)
         self._mask = mask and mask(self.env)
         self._usual: tuple[np.ndarray, np.ndarray] | None = None

@@ -159,6 +159,12 @@ class _Pilot:
             return self._unsettled(coordinate)
         self.sizes = tails.sizes(self.sizes)
         self.components = first = tails.component(self.sizes, self.negligible)
+        if first and self.width > 1:  # a single tail may begin sooner where the other coordinates are high or low
+            blurred = first[0].histograms @ cross_entropy.kernel(4.0) * (np.abs(SCORES) < self.reach)
+            blurred /= blurred.sum(1, keepdims=True)
+            bins, points = cross_entropy.draw(blurred, integrand.count // 2, np.random.default_rng(0), {})
+            probe = probe._replace(explorers=[*probe.explorers, (blurred, bins)])
+            explored.append(np.abs(integrand(points)))
         self._explore(probe, explored)
         # Beside what the explorers found, single tails may carry far less than they seemed to.
         self.components[: len(first)] = tails.component(self.sizes, self.negligible)

@@ -11,6 +11,7 @@ subtrees:
       - file: docs/analysis
       - file: docs/report
       - file: docs/patrols
+      - file: docs/routes
       - file: docs/files
       - file: docs/genie
   - caption: Gallery

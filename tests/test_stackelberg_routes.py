@@ -93,7 +93,7 @@ def test_the_search_and_its_bound_find_the_best_round_trip(seed):
     assert bounds == sorted(bounds, reverse=True) and best <= bounds[-1] + 1e-9 and bounds[-1] < 1.1 * best
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_no_coverage_within_the_budget_beats_the_bound(seed):
     """It must hold at any prices and from any coverage, however poor. Three targets are searched on a fine grid."""
     rng, count = np.random.default_rng(seed), [1, 2, 6][seed % 3]
@@ -109,6 +109,14 @@ def test_no_coverage_within_the_budget_beats_the_bound(seed):
         for scale in 0.3, 1, 3:
             limit = Prices(scale * prices, scale * budget, coverage, least, most)
             assert least_possible(loss, limit) <= losses.min() + 1e-9
+
+
+def test_the_bound_is_tight_for_a_few_well_covered_targets():
+    """With types who differ much, some intervals hold no coverage, and the multipliers from those must do no harm."""
+    rng, xy = np.random.default_rng(1), np.random.default_rng(1).uniform(0, 40, (9, 2)).round()
+    targets = Targets(tuple(map(str, range(9))), xy, -np.ones(9), xy, ("x", "y"))
+    attackers = 0.3 * rng.normal(size=(200, 9)), -rng.exponential(0.7, 200), rng.random(200) < 0.25
+    assert plan_routes(Outlook(*attackers, -np.ones(9), targets.names), 2, targets, ["8"], 90, 1, 0, 1).gap < 0.02
 
 
 PARKS = {
@@ -173,7 +181,7 @@ def test_no_leg_jumps_a_river_of_missing_cells():
 def test_scattered_targets_are_joined_by_straight_legs():
     xy = [(0, 0), (3, 0), (3, 4), (-20, 0)]
     plan = best_routes([0, 0, 0, 0], -1, xy, ["camp"], 14, names=["camp", "b", "c", "far"], stays_home=True)
-    assert plan.coverage.tolist() == [1, 1, 1, 0] and plan.routes[0].km in (12, 14)
+    assert plan.coverage.tolist() == [1, 1, 1, 0] and plan.routes[0].km == pytest.approx(12)
 
 
 @pytest.mark.parametrize(

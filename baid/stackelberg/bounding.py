@@ -85,17 +85,22 @@ def _spare_curvature(loss: Loss) -> Floats:
 
 def _bounds(types: _Types, costs: Floats, limit: Prices) -> Floats:
     """For each type, a bound on his loss with what he has borrowed and his surcharge."""
-    bounds = np.full(len(types.losses), np.inf)
+    best, central = limit.coverage, np.column_stack([types.losses, np.ones(len(types.losses))])
+    # The bounds start a little above what the limit's coverage gives. Where no coverage can give an interval's t, the
+    # multipliers would otherwise rise for ever.
+    bounds = (types.borrowed * np.exp(-types.deterrence * best)) @ (costs * (1 - best)) + types.surcharges @ best
+    bounds += 1.05 * types.losses + 3 * max(0, limit.prices @ best - limit.budget)
     for extreme in limit.least, limit.most:
-        end = -scipy.special.logsumexp(types.values - types.deterrence * extreme, axis=1)
-        multipliers = np.column_stack([types.losses, np.ones(len(end))])
-        knots = np.array([end.clip(-knot, knot) for knot in KNOTS])
-        for near, far in itertools.pairwise(knots):
-            rows = np.flatnonzero((near != far) | np.isinf(bounds))
-            interval = np.column_stack([near, far])[rows]
-            bounds[rows], multipliers[rows] = _ascended(
-                types.pick(rows), costs, limit, interval, multipliers[rows], bounds[rows]
-            )
+        end, multipliers = -scipy.special.logsumexp(types.values - types.deterrence * extreme, axis=1), central.copy()
+        for index, (near, far) in enumerate(itertools.pairwise(end.clip(-knot, knot) for knot in KNOTS)):
+            interval, found = np.column_stack([near, far]), np.where((near != far) | (index == 0), -np.inf, bounds)
+            # The last interval's multipliers are mostly the better start. Types for whom they fail start afresh.
+            for start in (multipliers, central) if index else (central,):
+                rows = np.flatnonzero(found < bounds - 0.01 * types.losses)
+                reached, ends = _ascended(types.pick(rows), costs, limit, interval[rows], start[rows], bounds[rows])
+                better = reached > found[rows]
+                found[rows[better]], multipliers[rows[better]] = reached[better], ends[better]
+            bounds = found
     return bounds
 
 

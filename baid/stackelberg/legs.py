@@ -1,7 +1,5 @@
 """The legs that a team can walk between targets, and how long they are."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import scipy
 
@@ -9,6 +7,8 @@ from baid.show.extras import require
 from baid.stackelberg.game import Floats
 from baid.stackelberg.places import KM, flat_unit, in_degrees, neighbours, points, spacing
 from baid.stackelberg.targets import Targets
+
+NEAREST = 8
 
 
 def lengths(starts: Floats, ends: Floats, targets: Targets) -> Floats:
@@ -23,20 +23,22 @@ def lengths(starts: Floats, ends: Floats, targets: Targets) -> Floats:
 def legs_between(targets: Targets, closed: Floats) -> "scipy.sparse.csr_array":
     """The km of each leg, as a symmetric matrix. No leg leads to a `closed` target.
 
-    Legs join neighbours. On a grid those are the eight cells around each, so no leg jumps a cell that is missing.
+    On a grid, legs lead to the eight cells around each, so none jumps a cell that is missing. Scattered targets are
+    joined to their neighbours, which connects them all, and to the eight nearest.
     """
     coordinates = np.asarray(targets.coordinates)
-    starts, ends = scipy.sparse.triu(neighbours(points(coordinates, targets.axes))).nonzero()
+    places = points(coordinates, targets.axes)
+    apart, near = scipy.spatial.KDTree(places).query(places, range(1, min(NEAREST + 1, len(places)) + 1))
+    links = neighbours(places)
+    # On a grid, nearly every place is equally far from its nearest other one.
+    is_grid = np.isclose(apart[:, 1:2], spacing(places), 0.05, 0).sum() >= 0.8 * len(places)
+    if not is_grid:
+        rows = np.repeat(np.arange(len(places)), near.shape[1])
+        links = links + scipy.sparse.csr_array((np.ones(near.size), (rows, near.ravel())), links.shape)
+    starts, ends = scipy.sparse.triu(links + links.T, 1).nonzero()
     km = lengths(coordinates[starts], coordinates[ends], targets).clip(1e-9)  # a sparse matrix cannot hold a 0
     kept = ~(closed[starts] | closed[ends])
-    if len(km) and _is_grid(coordinates, targets.axes):
+    if is_grid:
         kept &= km <= max(1.5 * np.quantile(km, 0.1), 1.1 * np.quantile(km, 0.75, method="lower"))
     legs = scipy.sparse.csr_array((km[kept], (starts[kept], ends[kept])), (len(closed), len(closed)))
     return legs + legs.T
-
-
-def _is_grid(coordinates: Floats, axes: Sequence[str]) -> bool:
-    """Whether nearly all the places are equally far from their nearest other one."""
-    places = points(coordinates, axes)
-    nearest = scipy.spatial.KDTree(places).query(places, [2])[0]
-    return bool(np.isclose(nearest, spacing(places), 0.05, 0).mean() >= 0.8)

@@ -109,7 +109,9 @@ def _draw_targets(
         label(name, parse_math=False)
     stretch = 1 / max(0.05, np.cos(np.radians(places[:, 1].mean()))) if in_degrees(axes) else 1
     ax.set_aspect(stretch, adjustable="datalim")
-    ax.margins(0.12 if corners is None else 0.04)
+    if corners is None:  # room for the names, which keeping the aspect would take from a margin
+        ax.update_datalim([drawn.min(0) - 0.08 * np.ptp(drawn, axis=0), drawn.max(0) + 0.08 * np.ptp(drawn, axis=0)])
+    ax.margins(0.04)
     ax.ticklabel_format(useOffset=False, style="plain")
     ax.locator_params(nbins=6)
     return shapes, corners is not None

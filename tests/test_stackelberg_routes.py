@@ -116,7 +116,7 @@ def test_the_bound_is_tight_for_a_few_well_covered_targets():
     rng, xy = np.random.default_rng(1), np.random.default_rng(1).uniform(0, 40, (9, 2)).round()
     targets = Targets(tuple(map(str, range(9))), xy, -np.ones(9), xy, ("x", "y"))
     attackers = 0.3 * rng.normal(size=(200, 9)), -rng.exponential(0.7, 200), rng.random(200) < 0.25
-    assert plan_routes(Outlook(*attackers, -np.ones(9), targets.names), 2, targets, ["8"], 90, 1, 0, 1).gap < 0.02
+    assert plan_routes(Outlook(*attackers, -np.ones(9), targets.names), 2, targets, ["8"], 75, 1, 0, 1).gap < 0.02
 
 
 PARKS = {

@@ -12,7 +12,6 @@ from baid.stackelberg.history import History
 from baid.stackelberg.learning import learn
 from baid.stackelberg.plan import Plan, best_coverage
 from baid.stackelberg.posts import Posts
-from baid.stackelberg.routes import RoutePlan
 from baid.stackelberg.routing import best_routes
 from baid.stackelberg.scoring import compare, score
 from baid.stackelberg.targets import Targets
@@ -22,7 +21,6 @@ __all__ = [
     "History",
     "Plan",
     "Posts",
-    "RoutePlan",
     "Targets",
     "attack_probabilities",
     "backtest",

@@ -213,7 +213,8 @@ class Attacker:
         ----------
         targets : Targets
             They must have coordinates.
-        posts : Posts, or a list of targets' names and pairs of coordinates like theirs
+        posts : Posts or list
+            In a list, each is a target's name or a pair of coordinates like the targets'.
         distance : str or float
             The most that a team walks in a day, such as "12km". A plain number is in km.
         teams : int or sequence of int, optional
@@ -224,7 +225,16 @@ class Attacker:
         Returns
         -------
         RoutePlan
-            docs/routes.md has an example.
+            Its gap says how near it is to the best mix.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> from baid.stackelberg import History, learn
+        >>> _ = Path("past.csv").write_text("period,target,attacks,x,y\\n1,camp,0,0,0\\n1,ford,3,1,0\\n1,far,2,9,0")
+        >>> history = History.read("past.csv")
+        >>> learn(history).routes(history.targets, ["camp"], "2km").coverage
+        array([1., 1., 0.])
         """
         if not isinstance(targets, Targets):
             raise ModelError("Routes need Targets, such as history.targets, for their coordinates.")

@@ -89,7 +89,7 @@ def _bounds(types: _Types, costs: Floats, limit: Prices) -> Floats:
     # The bounds start a little above what the limit's coverage gives. Where no coverage can give an interval's t, the
     # multipliers would otherwise rise for ever.
     bounds = (types.borrowed * np.exp(-types.deterrence * best)) @ (costs * (1 - best)) + types.surcharges @ best
-    bounds += 1.05 * types.losses + 3 * max(0, limit.prices @ best - limit.budget)
+    bounds += 1.05 * types.losses + 3 * max(0.0, float(limit.prices @ best) - limit.budget)
     for extreme in limit.least, limit.most:
         end, multipliers = -scipy.special.logsumexp(types.values - types.deterrence * extreme, axis=1), central.copy()
         for index, (near, far) in enumerate(itertools.pairwise(end.clip(-knot, knot) for knot in KNOTS)):

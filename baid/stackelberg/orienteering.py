@@ -210,10 +210,10 @@ class Orienteering:
 
 
 def _unit(lengths: Floats, distance: float) -> float:
-    """The longest unit that loses at most 1.5% of these lengths when they are rounded down, or the shortest allowed."""
+    """The longest unit that loses at most 0.7% of these lengths when they are rounded down, or the shortest allowed."""
     for parts in range(1, MOST_UNITS + 1):
         unit = lengths.min() / parts * (1 - SLACK)
         lost = (lengths % unit).sum() / lengths.sum()
-        if lost < 0.015 or lengths.min() / (parts + 1) < distance / MOST_UNITS:
+        if lost < 0.007 or lengths.min() / (parts + 1) < distance / MOST_UNITS:
             break
     return float(unit)

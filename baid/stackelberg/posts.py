@@ -25,7 +25,26 @@ TEAMS = r"teams?|patrols"
 
 @dataclass(frozen=True, eq=False)
 class Posts:
-    """Posts, and how many teams each sends out every day. `coordinates` is (posts, 2), and `axes` names the two."""
+    """Posts, and how many teams each sends out every day.
+
+    Parameters
+    ----------
+    names : tuple of str
+        One for each post.
+    coordinates : numpy.ndarray
+        As (posts, 2), east first.
+    axes : tuple of str
+        The names of the two coordinates, such as ("lon", "lat").
+    teams : tuple of int
+        How many teams each post has.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from baid.stackelberg import Posts
+    >>> Posts(("River Camp",), np.array([[34.02, -2.37]]), ("lon", "lat"), (2,)).teams
+    (2,)
+    """
 
     names: tuple[str, ...]
     coordinates: Floats
@@ -38,7 +57,25 @@ class Posts:
     ) -> Self:
         """Read the waypoints of a GPX file, or a CSV or xlsx file with coordinates and any columns post and teams.
 
-        `crs`, `decimal` and `encoding` are as for `History.read`.
+        Parameters
+        ----------
+        path : str or path
+            The file.
+        crs, decimal, encoding : str, optional
+            As for `History.read`.
+
+        Returns
+        -------
+        Posts
+            Each has one team unless the file says otherwise.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> from baid.stackelberg import Posts
+        >>> _ = Path("posts.csv").write_text("post,lon,lat\\nRiver Camp,34.02,-2.37")
+        >>> Posts.read("posts.csv").names
+        ('River Camp',)
         """
         if Path(path).suffix.lower() == ".gpx":
             if not (points := read_gpx(path).waypoints):

@@ -21,8 +21,27 @@ from baid.stackelberg.targets import Targets
 class Route(NamedTuple):
     """One round trip.
 
-    `cells` holds the indices of the targets in the order walked. `line` is (points, 2), from the post and back to it.
-    `share` is the share of the days on which a team walks it.
+    Attributes
+    ----------
+    number : int
+        Its number in the files, from 1.
+    post : str
+        The name of its post.
+    cells : tuple of int
+        The indices of the targets, in the order walked.
+    line : numpy.ndarray
+        Its coordinates as (points, 2), from the post and back to it.
+    km : float
+        Its length.
+    share : float
+        The share of the days on which a team walks it.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import best_routes
+    >>> plan = best_routes([0, 0], -1, [(0, 0), (1, 0)], posts=[(0, 0)], distance=2)
+    >>> plan.routes[0].cells, plan.routes[0].km
+    ((0, 1, 0), 2.0)
     """
 
     number: int
@@ -35,11 +54,33 @@ class Route(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RoutePlan(Plan):
-    """A plan whose coverage, and so whose `gains`, are those of a mix of `routes`.
+    """A `Plan` whose coverage, and so whose gains, are those of a mix of round trips from posts.
 
-    Each day is one of the `outings`, drawn by its share in `shares`. `outings` is (outings, teams), and holds indices
-    of `routes`. `loss` is her average loss, and no mix of routes has one below `bound`. `sites` are the targets, in
-    degrees if they can be.
+    Attributes
+    ----------
+    routes : tuple of Route
+        By post, and then the most walked first.
+    outings : numpy.ndarray
+        The sets of routes that make up a day, as (outings, teams) indices of `routes`.
+    shares : numpy.ndarray
+        The share of the days that each outing has.
+    loss : float
+        Her loss, averaged over the attacker's types.
+    bound : float
+        No mix of routes has a lower loss than this.
+    posts : Posts
+        The posts that have teams.
+    sites : Targets
+        The targets, in degrees if they can be.
+    notes : tuple of str
+        What she should know, such as that targets are out of reach.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import best_routes
+    >>> plan = best_routes([0, 0], -1, [(0, 0), (1, 0)], posts=[(0, 0)], distance=2)
+    >>> plan.coverage
+    array([1., 1.])
     """
 
     routes: tuple[Route, ...]
@@ -65,16 +106,74 @@ class RoutePlan(Plan):
         return tuple(f"{name}, team {i + 1}" if size > 1 else name for name, size in sizes for i in range(size))
 
     def duties(self, days: int, rng: Seed = None) -> Indices:
-        """The route of each team on each day, as (days, teams) indices of `routes`. Days are independent."""
+        """Draw the route of each team on each day.
+
+        Parameters
+        ----------
+        days : int
+            How many days to draw. They are independent.
+        rng : int or numpy.random.Generator, optional
+            A seed. With none, the days cannot be foreseen.
+
+        Returns
+        -------
+        numpy.ndarray
+            Indices of `routes`, as (days, teams).
+
+        Examples
+        --------
+        >>> from baid.stackelberg import best_routes
+        >>> plan = best_routes([0, 0], -1, [(0, 0), (1, 0)], posts=[(0, 0)], distance=2)
+        >>> plan.duties(3).shape
+        (3, 1)
+        """
         self._check_days(days)
         return self.outings[np.random.default_rng(rng).choice(len(self.shares), days, p=self.shares)]
 
     def rosters(self, days: int, rng: Seed = None) -> NDArray[np.bool_]:
-        """Whether each target is patrolled on each day, for the same draws as `duties` makes with this seed."""
+        """Draw whether each target is patrolled on each day. With one seed, these are the days that `duties` draws.
+
+        Parameters
+        ----------
+        days : int
+            How many days to draw. They are independent.
+        rng : int or numpy.random.Generator, optional
+            A seed. With none, the days cannot be foreseen.
+
+        Returns
+        -------
+        numpy.ndarray
+            Booleans, as (days, targets).
+
+        Examples
+        --------
+        >>> from baid.stackelberg import best_routes
+        >>> plan = best_routes([0, 0], -1, [(0, 0), (1, 0)], posts=[(0, 0)], distance=2)
+        >>> plan.rosters(1)
+        array([[ True,  True]])
+        """
         return self.patrolled(self.duties(days, rng))
 
     def patrolled(self, duties: Indices) -> NDArray[np.bool_]:
-        """Whether the result of `duties` enters each target on each day, as (days, targets)."""
+        """Whether some duties enter each target on each day.
+
+        Parameters
+        ----------
+        duties : numpy.ndarray
+            The result of `duties`.
+
+        Returns
+        -------
+        numpy.ndarray
+            Booleans, as (days, targets).
+
+        Examples
+        --------
+        >>> from baid.stackelberg import best_routes
+        >>> plan = best_routes([0, 0], -1, [(0, 0), (1, 0)], posts=[(0, 0)], distance=2)
+        >>> plan.patrolled(plan.duties(1))
+        array([[ True,  True]])
+        """
         enters = np.array([np.isin(np.arange(len(self.coverage)), route.cells) for route in self.routes])
         rosters = np.zeros((len(duties), len(self.coverage)), bool)
         for team in duties.T:
@@ -82,14 +181,46 @@ class RoutePlan(Plan):
         return rosters
 
     def write(self, path: FileName) -> None:
-        """Write the posts and routes to a file whose name ends in .gpx or .geojson."""
+        """Write the posts and routes as GPX or GeoJSON. GPX needs longitude and latitude.
+
+        Parameters
+        ----------
+        path : str or path
+            It ends in .gpx or .geojson.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import best_routes
+        >>> plan = best_routes([0, 0], -1, [(0, 0), (1, 0)], posts=[(0, 0)], distance=2)
+        >>> plan.write("routes.geojson")
+        """
         writers = {".gpx": as_gpx, ".geojson": as_geojson, ".json": as_geojson}
         if (suffix := Path(path).suffix.lower()) not in writers:
             raise ModelError(f"{path} must end in .gpx or .geojson.")
         write(path, writers[suffix](self))
 
     def plot_routes(self, duties: Indices | None = None, ax: Any = None) -> Any:
-        """Map the legs, the more walked the thicker. Given one day's `duties`, map its routes alone. Returns `ax`."""
+        """Map the routes over the risk.
+
+        Parameters
+        ----------
+        duties : numpy.ndarray, optional
+            One day's row of `duties`. By default every leg is drawn, the more walked the thicker.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default it is a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The map.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import best_routes
+        >>> plan = best_routes([0, 0], -1, [(0, 0), (1, 0)], posts=[(0, 0)], distance=2)
+        >>> plan.plot_routes().get_title()
+        'All routes, over the risk'
+        """
         from baid.stackelberg.maps import day_map, route_map
 
         return route_map(self, ax) if duties is None else day_map(self, np.ravel(duties), ax)

@@ -44,19 +44,34 @@ def best_routes(
 
     Parameters
     ----------
-    attacker_values, defender_values, w, names, least, most
+    attacker_values, defender_values : array
         As for `best_coverage`, for one game.
-    coordinates : (targets, 2) array
-        East first. They are in km, unless `axes` is ("lon", "lat") or ("x m", "y m").
-    posts, distance, teams
+    coordinates : array
+        As (targets, 2), east first.
+    posts, distance : object
+        As for `Attacker.routes`.
+    w : float
+        His weight on coverage.
+    teams : int or sequence of int, optional
         As for `Attacker.routes`.
     stays_home : bool
         Whether he drops an attack that is deterred. If not, he moves it to another target.
+    names : sequence of str, optional
+        The targets' names.
+    axes : sequence of str
+        The coordinates are in km, unless this is ("lon", "lat") or ("x m", "y m").
+    least, most : float or array
+        Limits on each target's coverage. No route enters a target whose most is 0.
+
+    Returns
+    -------
+    RoutePlan
+        Its gap says how near it is to the best mix.
 
     Examples
     --------
-    >>> plan = best_routes([1, 0, 1], -1, [(0, 0), (1, 0), (2, 0)], posts=[(1, 0)], distance=2)
-    >>> plan.coverage.round(2)
+    >>> from baid.stackelberg import best_routes
+    >>> best_routes([1, 0, 1], -1, [(0, 0), (1, 0), (2, 0)], posts=[(1, 0)], distance=2).coverage.round(2)
     array([0.5, 1. , 0.5])
     """
     values, hers, _ = batched(checked("attacker_values", attacker_values), defender_values, 0)

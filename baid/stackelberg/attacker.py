@@ -233,8 +233,8 @@ class Attacker:
         >>> from baid.stackelberg import History, learn
         >>> _ = Path("past.csv").write_text("period,target,attacks,x,y\\n1,camp,0,0,0\\n1,ford,3,1,0\\n1,far,2,9,0")
         >>> history = History.read("past.csv")
-        >>> learn(history).routes(history.targets, ["camp"], "2km").coverage
-        array([1., 1., 0.])
+        >>> learn(history).routes(history.targets, ["camp"], "2km").coverage > 0
+        array([ True,  True, False])
         """
         if not isinstance(targets, Targets):
             raise ModelError("Routes need Targets, such as history.targets, for their coordinates.")

@@ -17,8 +17,6 @@ SOURCES = sorted([*ROOT.glob("baid/**/*.py"), *ROOT.glob("reductions/**/*.py")])
 NAMES = public() | {
     member: f"{name}.{key}" for owner, name in public().items() for key, member in members(owner).items()
 }
-ROUTES = "baid.stackelberg.routes", "baid.stackelberg.posts"
-CHECKED = [thing for thing in NAMES if getattr(thing, "__module__", "") not in ROUTES and "routes" not in NAMES[thing]]
 
 
 def faults(thing):
@@ -44,7 +42,7 @@ def run(examples):
     assert not doctest.DocTestRunner(verbose=False).run(examples, out=report.append).failed, "".join(report)
 
 
-@pytest.mark.parametrize("thing", CHECKED, ids=NAMES.get)
+@pytest.mark.parametrize("thing", NAMES, ids=NAMES.get)
 def test_a_public_name_is_documented_and_its_example_runs_alone(thing):
     assert list(faults(thing)) == []
     run(doctest.DocTestParser().get_doctest(thing.__doc__, {"__name__": "example"}, NAMES[thing], None, None))
@@ -71,7 +69,7 @@ def test_a_docstring_that_has_drifted_is_seen():
 
 
 def test_the_examples_in_other_docstrings():
-    done = {thing.__doc__ for thing in CHECKED}
+    done = {thing.__doc__ for thing in NAMES}
     for source in SOURCES:
         if ">>>" in source.read_text("utf-8"):
             name = ".".join(source.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")

@@ -52,8 +52,8 @@ def _classes(annotation, module):
     """The classes in an annotation, such as the two in `list[Switch]`."""
     if isinstance(annotation, str):
         annotation = eval(annotation, {thing.__name__: thing for thing in EXPORTED} | vars(sys.modules[module]))
-    if inspect.isclass(annotation):
-        yield annotation
+    if inspect.isclass(origin := typing.get_origin(annotation) or annotation):
+        yield origin
     for part in typing.get_args(annotation):
         if not isinstance(part, str):  # the values of a Literal
             yield from _classes(part, module)

@@ -28,7 +28,7 @@ class Levels(Tabular, dict[int, Rung]):
     Examples
     --------
     >>> from baid.examples.marshals import game
-    >>> levels = game.levels(7)
+    >>> levels = game.levels(6)
     >>> levels.start, levels.period
     (1, 4)
     """

@@ -118,6 +118,11 @@ class Attacker:
         (..., targets) array
             His values, in log odds.
 
+        Raises
+        ------
+        ModelError
+            If the features are not those of the history.
+
         Examples
         --------
         >>> from baid.stackelberg import History, learn
@@ -146,6 +151,11 @@ class Attacker:
         -------
         (..., targets) array
             The shares, which add up to 1 in each game.
+
+        Raises
+        ------
+        ModelError
+            If the features are not those of the history, or a coverage is not from 0 to 1.
 
         Examples
         --------
@@ -185,6 +195,11 @@ class Attacker:
         -------
         Plan
             For the default learner, it is best on average over all that the history leaves unsure.
+
+        Raises
+        ------
+        ModelError
+            If the features are not those of the history, or the least coverages add up to more than the resources.
 
         Examples
         --------
@@ -226,6 +241,13 @@ class Attacker:
         -------
         RoutePlan
             Its gap says how near it is to the best mix.
+
+        Raises
+        ------
+        ModelError
+            If the targets have no coordinates, a post is unknown, or no routes keep within the limits.
+        LimitError
+            If there are too many teams, or too many targets in reach.
 
         Examples
         --------
@@ -289,6 +311,13 @@ class Attacker:
         Types
             Their values and their weights on coverage.
 
+        Raises
+        ------
+        ModelError
+            If the features are not those of the history, or `count` is below 1.
+        LimitError
+            If that is too many types for so many targets.
+
         Examples
         --------
         >>> from baid.stackelberg import History, learn
@@ -341,6 +370,11 @@ class Attacker:
             How many types to draw.
         rng : int or Generator, optional
             The seed, or a source of random numbers.
+
+        Raises
+        ------
+        ModelError
+            If the diagram has no such decision and no `targets` are given, or the features do not fit.
 
         Examples
         --------

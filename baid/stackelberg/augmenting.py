@@ -78,6 +78,13 @@ def paganda(
     Augmentation
         The longer history, and how the generators were weighted.
 
+    Raises
+    ------
+    ModelError
+        If a setting is out of range, or fewer than two periods have an attack.
+    LimitError
+        If the generated periods would have too many rows.
+
     Examples
     --------
     >>> from baid.stackelberg import History, paganda

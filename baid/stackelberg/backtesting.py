@@ -75,6 +75,11 @@ def backtest(
     Table
         A row for the learner, one for each target's past counts, and one for counts that favour recent periods.
 
+    Raises
+    ------
+    ModelError
+        If fewer than four periods have an attack, or `periods` leaves fewer than two on either side.
+
     Examples
     --------
     >>> from baid.stackelberg import History, backtest

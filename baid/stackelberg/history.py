@@ -45,6 +45,13 @@ class History:
         The name of each target, or with `periods` of each row's. Without them a target is known by its position, or
         with `periods` by its features.
 
+    Raises
+    ------
+    ModelError
+        If the shapes do not match, or a number is missing or out of range.
+    LimitError
+        If there are too many rows or features.
+
     Notes
     -----
     The attributes are flat, in order of period. `sizes` counts each period's rows, `times` numbers the periods, and
@@ -147,6 +154,13 @@ class History:
         -------
         History
             Its `notes` say what was assumed.
+
+        Raises
+        ------
+        ModelError
+            If a file is faulty, or leaves something in doubt. The message names the place and the cause.
+        LimitError
+            If a file is too large.
 
         Examples
         --------

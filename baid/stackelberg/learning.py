@@ -67,6 +67,11 @@ def learn(
     Attacker
         It prints what was assumed and what draws him, and `Attacker.plan` plans against him.
 
+    Raises
+    ------
+    ModelError
+        If a setting is unknown or does not go with the method, or too few periods have an attack.
+
     Examples
     --------
     >>> from baid.stackelberg import History, learn

@@ -134,6 +134,13 @@ class Plan:
         (..., days, targets) array of bool
             True where the target is patrolled.
 
+        Raises
+        ------
+        ModelError
+            If `days` is negative.
+        LimitError
+            If days times targets is over 200 million.
+
         Examples
         --------
         >>> from baid.stackelberg import best_coverage
@@ -160,6 +167,11 @@ class Plan:
         -------
         pandas.DataFrame
             The coverage, attack probability and loss, indexed by target.
+
+        Raises
+        ------
+        ModelError
+            If the plan is for a batch of games.
 
         Examples
         --------
@@ -189,6 +201,11 @@ class Plan:
         -------
         matplotlib Axes
             The axes that were drawn on.
+
+        Raises
+        ------
+        ModelError
+            If the plan is for a batch of games.
 
         Examples
         --------
@@ -221,6 +238,11 @@ class Plan:
         matplotlib Axes
             The axes that were drawn on.
 
+        Raises
+        ------
+        ModelError
+            If the targets have no coordinates, or the plan is for a batch of games.
+
         Examples
         --------
         >>> from baid.stackelberg import History, learn
@@ -249,6 +271,11 @@ class Plan:
         matplotlib Axes
             The axes that were drawn on.
 
+        Raises
+        ------
+        ModelError
+            If the plan is for a batch of games.
+
         Examples
         --------
         >>> from baid.stackelberg import best_coverage
@@ -267,6 +294,11 @@ class Plan:
         -------
         Diagram
             Its solution is found by search, so it is close to this plan and not exact.
+
+        Raises
+        ------
+        ModelError
+            If the plan is for a batch of games.
 
         Examples
         --------
@@ -410,6 +442,11 @@ def best_coverage(
     -------
     Plan
         The coverage, with what he would do against it.
+
+    Raises
+    ------
+    ModelError
+        If the shapes do not match, a number is out of range, or the limits cannot be met or are used with `rational`.
 
     Examples
     --------

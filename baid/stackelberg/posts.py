@@ -69,6 +69,11 @@ class Posts:
         Posts
             Each has one team unless the file says otherwise.
 
+        Raises
+        ------
+        ModelError
+            If the file is faulty, or has no posts.
+
         Examples
         --------
         >>> from pathlib import Path

@@ -120,6 +120,13 @@ class RoutePlan(Plan):
         numpy.ndarray
             Indices of `routes`, as (days, teams).
 
+        Raises
+        ------
+        ModelError
+            If `days` is negative.
+        LimitError
+            If days times targets is over 200 million.
+
         Examples
         --------
         >>> from baid.stackelberg import best_routes
@@ -144,6 +151,13 @@ class RoutePlan(Plan):
         -------
         numpy.ndarray
             Booleans, as (days, targets).
+
+        Raises
+        ------
+        ModelError
+            If `days` is negative.
+        LimitError
+            If days times targets is over 200 million.
 
         Examples
         --------
@@ -187,6 +201,11 @@ class RoutePlan(Plan):
         ----------
         path : str or path
             It ends in .gpx or .geojson.
+
+        Raises
+        ------
+        ModelError
+            If the name ends otherwise, or the format cannot hold the coordinates.
 
         Examples
         --------

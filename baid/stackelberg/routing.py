@@ -68,6 +68,13 @@ def best_routes(
     RoutePlan
         Its gap says how near it is to the best mix.
 
+    Raises
+    ------
+    ModelError
+        If the shapes do not match, a post is unknown, or no routes keep within the limits.
+    LimitError
+        If there are too many teams, or too many targets in reach.
+
     Examples
     --------
     >>> from baid.stackelberg import best_routes

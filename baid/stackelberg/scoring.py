@@ -52,6 +52,11 @@ def score(attacker: Attacker, held_out: History) -> Score:
     Score
         His gains over no learning.
 
+    Raises
+    ------
+    ModelError
+        If fewer than two of the periods have an attack.
+
     Examples
     --------
     >>> from baid.stackelberg import History, learn, score
@@ -82,6 +87,11 @@ def compare(
     -------
     Table of Score
         A row for each method.
+
+    Raises
+    ------
+    ModelError
+        If a method is unknown, or fewer than four periods have an attack.
 
     Examples
     --------

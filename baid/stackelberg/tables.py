@@ -8,7 +8,31 @@ Row = TypeVar("Row", bound=tuple[Any, ...])
 
 
 class Table(tuple[Row, ...]):
+    """A short tuple of named tuples, which prints as a table.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import History, learn
+    >>> history = History([[[0.2], [0.9]]] * 3, None, [[0.5, 0.1]] * 3, [[0, 2], [1, 3], [0, 4]])
+    >>> len(learn(history, "logit").drivers())
+    1
+    """
+
     def to_frame(self) -> Any:
+        """Give the table as a DataFrame. It needs pandas.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The same rows, with the first column as the index.
+
+        Examples
+        --------
+        >>> from baid.stackelberg import History, learn
+        >>> history = History([[[0.2], [0.9]]] * 3, None, [[0.5, 0.1]] * 3, [[0, 2], [1, 3], [0, 4]])
+        >>> list(learn(history, "logit").drivers().to_frame().columns)
+        ['strength', 'slope', 'he_prefers']
+        """
         frame = require("pandas", "tables").DataFrame(list(self))
         return frame.set_index(frame.columns[0]) if self else frame
 

@@ -91,6 +91,11 @@ class Targets:
         Targets
             In the order of the file.
 
+        Raises
+        ------
+        ModelError
+            If the file is faulty, lacks a feature that is needed, or seems to misspell a known name.
+
         Examples
         --------
         >>> from baid.stackelberg import History, Targets

@@ -96,7 +96,7 @@ def public():
 
 def only_returned(thing):
     """Whether users are handed this class and never call it, so that its arguments are no concern of theirs."""
-    return thing not in EXPORTED or thing is baid.Solution
+    return thing not in EXPORTED or thing in (baid.Solution, baid.stackelberg.Attacker, baid.stackelberg.Plan)
 
 
 def page(thing):

@@ -65,7 +65,7 @@ class Types(NamedTuple):
 class Attacker:
     """An attacker learnt from a history. It comes from `learn`.
 
-    Parameters
+    Attributes
     ----------
     method : str
         The learner.

@@ -15,7 +15,22 @@ TARGET = "target"
 
 @dataclass(frozen=True)
 class Feature:
-    """A number, or a category if it has levels."""
+    """One thing by which he may value a target: a number, or a category if it has levels.
+
+    Attributes
+    ----------
+    name : str
+        Its heading.
+    levels : tuple of str
+        The values of a category. A number has none.
+
+    Examples
+    --------
+    >>> from baid.stackelberg import History, learn
+    >>> history = History([[[0.2], [0.9]]] * 3, None, [[0.5, 0.1]] * 3, [[0, 2], [1, 3], [0, 4]])
+    >>> [column.name for column in learn(history, "logit").columns]
+    ['feature 0']
+    """
 
     name: str
     levels: tuple[str, ...] = ()

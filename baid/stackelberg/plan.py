@@ -62,7 +62,7 @@ class Plan:
 
     Only a plan for one game by the default learner has the last three fields.
 
-    Parameters
+    Attributes
     ----------
     coverage, attack_probabilities : (..., targets) array
         The share of the days on which she patrols each target, and the share of the attacks that it then draws.

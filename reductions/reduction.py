@@ -160,6 +160,12 @@ class Reduction:
         why = "the contraction is too large" if self.space.listed else "the options are too many to try"
         return Method("aps", why, chains)
 
+    @property
+    def optimiser(self) -> str | None:
+        """What finishes the search, or None if every option is compared."""
+        listed = self.space.listed or (self.space.count is not None and self.method.name != "aps")
+        return None if listed else self.space.optimiser
+
     def trembling(self) -> "Reduction":
         """The same reduction, with a tiny probability for every state of what came before the decision."""
         potentials = tuple(p if p.node in self.after else p.trembling() for p in self.problem.potentials)

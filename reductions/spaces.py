@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +17,9 @@ Numbers = Callable[[int], np.ndarray]
 
 
 class Space:
+    """A set of options. `optimiser` names the routine that searches it, where the options are not all listed."""
+
+    optimiser: ClassVar[str]
     width: int = 1
     size: int | None = None  # the number of options, if they are numbered
 
@@ -49,6 +53,7 @@ def _stride(uniform: Numbers, smallest: float) -> np.ndarray:
 class Line(Space):
     """Options in a row, with points from 0 to 1."""
 
+    optimiser = "narrowing by thirds"
     resolution: float = 1e-5
 
     def anywhere(self, uniform: Numbers) -> np.ndarray:
@@ -86,6 +91,8 @@ class Numbered(Line):
 
 class Shares(Space):
     """Amounts from 0 to `most` that sum to at most `total`."""
+
+    optimiser = "Newton steps and CMA-ES"
 
     def __init__(self, width: int, total: float, most: float) -> None:
         self.width, self.total, self.most = width, total, min(most, total)
@@ -129,6 +136,8 @@ class Shares(Space):
 
 class Bundles(Space):
     """Sets of items, as 0s and 1s, whose costs fit a budget."""
+
+    optimiser = "a genetic algorithm"
 
     def __init__(self, costs: tuple[float, ...], budget: float) -> None:
         self.width, self.costs, self.budget = len(costs), np.array(costs, float), budget * (1 + 1e-12)

@@ -3,6 +3,7 @@
 import ast
 from pathlib import Path
 
+import networkx as nx
 import pytest
 
 import baid
@@ -67,6 +68,19 @@ def test_imports_point_down():
     assert {"baid.api", "reductions.core.arrays"} <= set(sources)
     assert [module for module in sources if depth(module) is None] == [], "these are in no layer"
     assert [(module, name) for module, source in sources.items() for name in upward(module, source)] == []
+
+
+def test_no_modules_import_each_other():
+    """Not even for their types alone."""
+    files = [*ROOT.glob("baid/**/*.py"), *ROOT.glob("reductions/**/*.py")]
+    sources = {".".join(file.relative_to(ROOT).with_suffix("").parts): file.read_text("utf-8") for file in files}
+    graph = nx.DiGraph(
+        (module, name if name in sources else name.rpartition(".")[0])
+        for module, source in sources.items()
+        for name in imports(source)
+    )
+    cycles = [group for group in nx.strongly_connected_components(graph) if len(group) > 1]
+    assert [group for group in cycles if not all(name.startswith("baid.stackelberg.") for name in group)] == []
 
 
 @pytest.mark.parametrize(

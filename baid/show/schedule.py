@@ -112,6 +112,7 @@ class Schedule:
             ),
             "remove": f"{removed}, then {reduction.decision}" if removed else str(reduction.decision),
             "method": f"{method.name} ({method.why}), cost {entry.cost:.2g}"
+            + f"; finished by {reduction.optimiser}" * bool(reduction.optimiser)
             + "; solved where it is asked for" * (not reduction.tabulated),
         }
         lines = [

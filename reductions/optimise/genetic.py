@@ -1,10 +1,8 @@
-"""The finish of a search over sets. Points have axes (item, candidate, row)."""
+"""The optimiser for sets of items: a genetic algorithm. Points have axes (item, candidate, row)."""
 
 import numpy as np
 
-from reductions.core.arrays import Env
-from reductions.optimise.amounts import best_few
-from reductions.reduction import Reduction
+from reductions.optimise.objective import Objective, best_few
 from reductions.runtime import prng
 from reductions.runtime.parallel import share
 from reductions.spaces import Bundles
@@ -14,29 +12,37 @@ _MOST_TURNS = 200
 _ISLANDS = 4
 
 
-def evolve(reduction: Reduction, space: Bundles, env: Env, starts: np.ndarray) -> np.ndarray:
+def optimise(objective: Objective, space: Bundles, starts: np.ndarray | None) -> np.ndarray:
+    """The best set found in each row. All are tried, if they can be listed and no chains were asked for."""
+    if space.everything is not None and starts is None:
+        sets = np.broadcast_to(space.everything[..., None], (*space.everything.shape, objective.rows))
+        return space.everything[:, objective(sets).argmax(0)]
+    return _evolve(objective, space, objective.scanned(starts))[:, 0]
+
+
+def _evolve(objective: Objective, space: Bundles, starts: np.ndarray) -> np.ndarray:
     """Breed sets on separate islands, then together. Last, rank the best and their neighbours on the whole sample."""
-    few = reduction.few
+    few = objective.few
 
     def island(number: int) -> np.ndarray:
-        return _breed(reduction, space, env, starts[:, number::_ISLANDS], number)
+        return _breed(objective, space, starts[:, number::_ISLANDS], number)
 
-    islands = list(share(island, range(_ISLANDS), reduction.method.cost)) if few else [starts]
-    points = _breed(reduction, space, env, np.concatenate(islands, 1), _ISLANDS)
-    best, record = best_few(points, reduction.worth(env, points), 1)
+    islands = list(share(island, range(_ISLANDS), objective.cost)) if few else [starts]
+    points = _breed(objective, space, np.concatenate(islands, 1), _ISLANDS)
+    best, record = best_few(points, objective(points), 1)
     for _ in range(space.width):
         around = _neighbours(space, best, pairs=few)
-        around = best_few(around, reduction.worth(env, around, _ROUGH), points.shape[1] // 2)[0]
-        values = np.concatenate([record, reduction.worth(env, around)])
+        around = best_few(around, objective(around, _ROUGH), points.shape[1] // 2)[0]
+        values = np.concatenate([record, objective(around)])
         if (values <= record).all():
             break
         best, record = best_few(np.concatenate([best, around], 1), values, 1)
     return best
 
 
-def _breed(reduction: Reduction, space: Bundles, env: Env, starts: np.ndarray, salt: int) -> np.ndarray:
+def _breed(objective: Objective, space: Bundles, starts: np.ndarray, salt: int) -> np.ndarray:
     """A population, bred until its best members stop improving."""
-    few, rng = reduction.few, np.random.default_rng(prng.key(reduction.seed, "evolve", salt))
+    few, rng = objective.few, np.random.default_rng(prng.key(objective.seed, "evolve", salt))
     size, litter, patience = (32 + space.width, 96 + 2 * space.width, 8) if few else (8, 12 + space.width, 2)
     labels = rng.random(space.width)
 
@@ -48,7 +54,7 @@ def _breed(reduction: Reduction, space: Bundles, env: Env, starts: np.ndarray, s
         np.put_along_axis(copies, order[1:], np.diff(np.take_along_axis(names, order, 0), axis=0) == 0, 0)
         return best_few(points, np.where(copies, -np.inf, values), size)
 
-    points, values = fittest(starts, reduction.worth(env, starts, _ROUGH))
+    points, values = fittest(starts, objective(starts, _ROUGH))
     idle = 0
     for _ in range(_MOST_TURNS):
         held = points.astype(np.int8)
@@ -60,7 +66,7 @@ def _breed(reduction: Reduction, space: Bundles, env: Env, starts: np.ndarray, s
         children = space.pack(wishes + 0.9 * rng.random((space.width, litter, 1)))
         before = values[: max(1, size // 8)]
         points, values = fittest(
-            np.concatenate([points, children], 1), np.concatenate([values, reduction.worth(env, children, _ROUGH)])
+            np.concatenate([points, children], 1), np.concatenate([values, objective(children, _ROUGH)])
         )
         idle = idle + 1 if (values[: len(before)] <= before).all() else 0
         if idle >= patience:

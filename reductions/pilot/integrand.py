@@ -47,7 +47,9 @@ class Integrand:
         # Numbers of points: that memory has room for, that the budget pays for, and for one step of a fit.
         self.capacity = memory.cells(16) // (len(self.owners) + 8 * self.cells)
         self.spare = min(budget / self.cost, self.capacity)
-        self.count = int(np.clip(min(16 * self.spare, self.capacity), 256, max(2048, 64 * len(self.owners))))
+        needed = 64 * len(self.owners)  # for a histogram of each coordinate; a step takes more only if that is cheap
+        wanted = max(min(needed, 16 * self.spare), min(2048, 2 * self.spare))
+        self.count = int(max(256, min(wanted, self.capacity)))
         self._options = self.shape.get(options, 1)
         self._mask = mask and mask(self.env)
         self._usual: tuple[np.ndarray, np.ndarray] | None = None

@@ -31,7 +31,7 @@ _GRID = 11
 def shown_population(study: Study) -> Population:
     outcome = study.outcome
     count = 2 ** int(math.log2(np.clip(_WORK / max(outcome.outline.batching.cost, 1), _FEWEST, _MOST)))
-    if outcome.types.weights is not None or (count >= outcome.types.count):
+    if not outcome.types.sampled or (count >= outcome.types.count):
         return outcome.unmerged
     return study.population(outcome.types.some(0, count), individual=True)
 
@@ -101,7 +101,7 @@ class Prospects(Mapping[Any, Estimate]):
         options = [domain.decode(value.data) for value in encoded]
         self.choices: np.ndarray = np.fromiter(options, object, len(options))[picks.argmax(0)]
         self.utilities = {o: np.where(p, row, np.nan) for o, row, p in zip(options, values, possible) if p.any()}
-        self._groups = None if population.types.weights is not None else kept % GROUPS
+        self._groups = kept % GROUPS if population.types.sampled else None
         self._picks = dict(zip(options, picks))
         # Each type has draws of its own, so their errors add in squares. A sample's groups show them already.
         errors = apply(np.maximum, estimates(measured.sums).stderr, measured.floor()).filled(shape)[:, kept]

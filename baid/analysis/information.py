@@ -101,7 +101,7 @@ def _observable(study: Study, name: str, before: str) -> tuple[dict[str, Node], 
         return nodes, name
     if domain.items:
         raise ModelError(f"{name!r} holds amounts, which she cannot observe whole. Ask about a number derived from it.")
-    count = signals.bands(study, _PLAYS if study.others.weights is not None else study.others.count)
+    count = signals.bands(study, study.others.count if study.others.sampled else _PLAYS)
     edges = signals.edges_into_tails(Distribution(study.outcome, name, {}), count)
     rule = Rule(lambda value: np.digitize(value, edges), [name])
     nodes[told] = Chance(name=told, label=told, rule=rule, states=tuple(range(len(edges) + 1)))

@@ -74,7 +74,7 @@ class Study:
         Those of a search are the ones that it used. Otherwise they are as many as come cheaply.
         """
         types, seed = self.outcome.types, self.outcome.solver.seed
-        if types.weights is not None:
+        if not types.sampled:
             return types
         if types.seed != seed:
             return types.others(seed, types.count)
@@ -105,9 +105,9 @@ class Study:
             raise circle
         old, sources = self.outcome.types, solver.game.sources
         solver, outline = outlined(replace(solver, pinned={}, types=1), self.outcome.outline.redraw)
-        seed, count = solver.seed if outline.searches else old.seed, old.count if old.weights is None else _SAMPLED
+        seed, count = solver.seed if outline.searches else old.seed, old.count if old.sampled else _SAMPLED
         types = solver.game.listed_types or Types(sources, seed, 0, count)
-        if apart and types.weights is None and not outline.searches:  # a search is always scored apart
+        if apart and types.sampled and not outline.searches:  # a search is always scored apart
             others = Types(sources, self.others.seed, 0, self.others.count)
             outcome = attempt(solver, outline, others, past)
             if not outcome.controller:

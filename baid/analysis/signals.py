@@ -71,13 +71,13 @@ def draws(types: Types, name: str) -> np.ndarray:
 
 def of_quantity(study: Study, name: str, before: str) -> tuple[int, Classify]:
     """The number of states, and the function that gives each type's."""
-    fitted = study.others if study.others.weights is not None else study.others.some(0, _FITTED)
+    fitted = study.others.some(0, _FITTED) if study.others.sampled else study.others
     values = draws(fitted, name)
     distinct = np.unique(values, axis=1)
-    finite = fitted.weights is not None or study.game.domains[name].states is not None
+    finite = not fitted.sampled or study.game.domains[name].states is not None
     if finite and distinct.shape[1] <= _MOST_STATES:
         return distinct.shape[1], lambda types: _nearest(draws(types, name), distinct)
-    count = bands(study, study.others.count if fitted.weights is None else _FITTED)
+    count = bands(study, study.others.count if fitted.sampled else _FITTED)
     if len(values) == 1:
         cuts = edges(values[0], count)
         return len(cuts) + 1, lambda types: np.digitize(draws(types, name)[0], cuts)

@@ -191,7 +191,7 @@ def _labelled(name: str, ends: Any) -> list[tuple[Any, Any]]:
 
 def _fixed(study: Study, name: str) -> Iterable[tuple[Any, Rule]]:
     types, game, domain = study.outcome.types, study.game, study.game.domains[name]
-    types = types if types.weights is not None else types.some(0, 2**14)
+    types = types.some(0, 2**14) if types.sampled else types
     values, weights, cells = signals.draws(types, name), types.shares().data.sum(0), game.quantities[name]
     if domain.states is not None and not domain.numeric:
         shares = np.bincount(values.ravel(), np.tile(weights, len(values)))

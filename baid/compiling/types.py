@@ -65,6 +65,11 @@ class Types:
         self.tilt: np.ndarray | None = None  # the weights that incidents give to sampled types
         self.weigh: Callable[[Types], Types] = lambda types: types
 
+    @property
+    def sampled(self) -> bool:
+        """Whether the types are a random sample, and not a list of all that there are."""
+        return self.weights is None
+
     def tilted(self, odds: np.ndarray, weigh: "Callable[[Types], Types]") -> "Types":
         """These types with other weights. `weigh` does the same for any others."""
         found = self.some(0, self.count)
@@ -165,7 +170,7 @@ class Types:
     @property
     def roots(self) -> Dims:
         """The axes of her estimates: listed types leave no sampling error."""
-        return (Axis.REPLICATE,) if self.weights is None else ()
+        return (Axis.REPLICATE,) if self.sampled else ()
 
     def sizes(self, classes: int | None = None) -> dict[Dim, int]:
         return {Axis.TYPE: classes or self.count, Axis.REPLICATE: REPLICATES}

@@ -62,7 +62,7 @@ def _mean_size(each: Sums, pooled: Sums) -> Array:
 
 def draws_all(outcome: Outcome, problem: Problem, env: Env) -> bool:
     """Whether the finite nodes are drawn too, where they would usually be summed."""
-    if outcome.solver.method == "aps" and all(p.cost < 1e3 and (p.listed or p.streams) for p in problem.potentials):
+    if outcome.solver.method == "aps" and all(not p.dear and (p.listed or p.streams) for p in problem.potentials):
         return True
     planned = plan(problem, {**env, **sample(problem, 0, _FEW_DRAWS, GROUPS)})
     drawn = plan(problem, {**env, **sample(problem, 0, _FEW_DRAWS, GROUPS, True)}, True)

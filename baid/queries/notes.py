@@ -82,7 +82,7 @@ def _close(outcome: Outcome) -> Iterator[str]:
             whose, f"The choice of {whose}"
         )
         yield f"{choice} at {name!r}{situation(where)} is too close to call: {option!r} may be as good."
-    sampled = outcome.types.weights is None
+    sampled = outcome.types.sampled
     drawn = any(outcome.methods[name] != "exact" for name in outcome.population.his)
     if (sampled or drawn) and (error := forecast_error(outcome)) >= FORECAST_ERROR:
         cause = "More types would narrow it." if sampled else "Some of his options are too close for draws to part."

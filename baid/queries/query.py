@@ -156,7 +156,7 @@ class Query:
 
     def check_possible(self, mass: Array) -> None:
         if not mass.data.any():
-            sampled = " None of the sampled types gets there." * (self.outcome.types.weights is None)
+            sampled = " None of the sampled types gets there." * self.outcome.types.sampled
             unlisted = any(self.game.domains[name].states is None for name in self.given)
             sampled += " Or it is so unlikely that no draw of the hidden nodes fits it." * unlisted
             raise ModelError(

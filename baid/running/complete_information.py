@@ -80,7 +80,7 @@ def _known(game: Game, types: Types, node: Uncertain, is_axis: bool) -> Uncertai
     if plain and rule.certain:
         return node
     # A sample may miss a rare state, which the exact mean of a plain rule does not.
-    if (not plain or types.weights is not None) and (agreed := _agreed(types.value(node.name), types)):
+    if (not plain or not types.sampled) and (agreed := _agreed(types.value(node.name), types)):
         return replace(node, rule=looked_up(agreed, domain.decode), states=domain.states)
     if domain.states and (not domain.numeric or domain.column.dtype == bool):
         raise ModelError(

@@ -34,7 +34,7 @@ def weighed(prior: Outcome, types: Types) -> Types:
         raise _refusal(prior, types, 0)
     odds = np.exp(logs - logs.max())
     effective = odds.sum() ** 2 / (odds @ odds)
-    if types.weights is None and effective < FEWEST:
+    if types.sampled and effective < FEWEST:
         raise _refusal(prior, types, effective)
     return types.tilted(odds * effective / odds.sum(), lambda others: weighed(prior, others))
 
@@ -63,7 +63,7 @@ def carried(past: Types, types: Types) -> Types:
 def _refusal(prior: Outcome, types: Types, effective: float) -> Unexplained:
     structure = prior.game.structure
     hers = structure.moves(DEFENDER)
-    more = f" Advice needs {FEWEST}. Use more types, or widen" if types.weights is None else " Widen"
+    more = f" Advice needs {FEWEST}. Use more types, or widen" if types.sampled else " Widen"
     first = situation(structure.incidents[0]).removeprefix(" when ")
     return Unexplained(
         f"In effect {effective:.0f} of the {types.count:,} types explain the incidents ({first}"

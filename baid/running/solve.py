@@ -56,7 +56,7 @@ def solve(
         parallel.plain_python()
     if past:
         solver.game.sources.follow(past.sources)
-        solver.game.sources.finite &= past.weights is not None
+        solver.game.sources.finite &= not past.sampled
     solver, outline = outlined(solver, redraw)
     game = solver.game
 

@@ -24,7 +24,7 @@ def summary(outcome: Outcome, name: str) -> dict[str, Any]:
     """Of a move whose options are not listed, from simulated plays. Groups of types or of plays give the errors."""
     domain, plays = outcome.game.domains[name], simulate(outcome, Query(outcome, {}), _PLAYS, (name,))
     held = plays[name].by_row(_PLAYS)
-    sampled = outcome.types.weights is None and Axis.TYPE in plays
+    sampled = outcome.types.sampled and Axis.TYPE in plays
     groups = (plays[Axis.TYPE].by_row(_PLAYS) if sampled else np.arange(_PLAYS)) % GROUPS
     quantiles = partial(np.quantile, q=_LEVELS, method="nearest")
     statistic = partial(np.mean, axis=1) if domain.items else quantiles

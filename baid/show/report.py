@@ -95,7 +95,7 @@ def write(
         diagram=_diagram(study, expected) if len(structure.nodes) <= _MOST_DRAWN else None,
         assumptions=list(assumptions(structure)),
         settings=saving.settings(outcome) | {"seed": "not recorded" if seed is None else seed} | saving.versions(),
-        sampled=outcome.types.weights is None,
+        sampled=outcome.types.sampled,
         script=script,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

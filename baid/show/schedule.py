@@ -48,7 +48,7 @@ class Schedule:
         count = len(self.blocks)
         lines = [f"{self._structure.title or 'Schedule'}: {count} block{'s' * (count != 1)}, from the last move back"]
         if outline:
-            kind = "sampled" if outline.types.weights is None else "listed"
+            kind = "sampled" if outline.types.sampled else "listed"
             lines.append(
                 "Costs are in multiplications" + f", for {outline.count:,} {kind} types" * (outline.count > 1) + "."
             )

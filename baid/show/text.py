@@ -21,9 +21,7 @@ _MOVES, _SITUATIONS, _STATES = 4, 5, 8  # the most that are printed
 
 def advice(outcome: Outcome, expected: Estimate, notes: Sequence[str]) -> str:
     structure, types = outcome.game.structure, outcome.types
-    basis = (
-        "" if types.count == 1 else f" over {types.count:,} {'sampled' if types.weights is None else 'listed'} types"
-    )
+    basis = "" if types.count == 1 else f" over {types.count:,} {'sampled' if types.sampled else 'listed'} types"
     methods = " and ".join(sorted(set(outcome.methods.values()))) or "exact"
     lines = [structure.title] * bool(structure.title)
     lines.append(f"Her expected utility is {number(expected)} (method {methods}{basis}).")

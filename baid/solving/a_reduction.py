@@ -96,7 +96,7 @@ class _Thinker:
     @property
     def _tolerance(self) -> float:
         """Wrong choices go both ways, so about as many as a forecast's standard error do it little harm."""
-        return 0.3 / math.sqrt(self.solver.types) if self.types.weights is None else 0.0
+        return 0.3 / math.sqrt(self.solver.types) if self.types.sampled else 0.0
 
     def _tiebreak(self, name: str, made: list[Reduction]) -> Reduction:
         """Made once, and kept in `made`. A cached function could not be sent to another process."""

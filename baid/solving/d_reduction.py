@@ -93,7 +93,7 @@ def _stages(solver: Solver, world: World, seen: Mapping[Dim, Dims]) -> list[Stag
     view = solver.view(world, dict.fromkeys(scope(tuple(seen), *seen.values()), 0))
     view.advance(0)
     problem = view.remainder(())
-    if not all(potential.listed and potential.cost < 1e3 for potential in problem.potentials):
+    if not all(potential.listed and not potential.dear for potential in problem.potentials):
         return None
     plan = stages(problem, seen, solver.game.allowed)  # type: ignore[arg-type]
     return plan if max(map(Explorer(world.sizes).cells, plan)) <= memory.for_store() else None

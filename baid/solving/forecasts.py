@@ -57,7 +57,7 @@ def type_potential(weights: np.ndarray, with_pseudo_types: bool) -> Table:
 
 def pseudo_moves(move: Potential) -> Potential:
     """A move at random, as the pseudo-types make it in their replicates."""
-    if not move.listed or (move.support and move.support.cost > 1):
+    if not move.listed or (move.support and not move.support.looked_up):
         return move
     size = move.distribution({}).sizes[move.node]
     table = pseudo_types(move.node, size, move.support)

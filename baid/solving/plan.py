@@ -172,7 +172,7 @@ class Outline:
     def _world(self, solver: Solver, moves: list[Potential], classes: int) -> World:
         game, types = solver.game, self.types
         potentials = [shape(Axis.TYPE, types.roots), *game.potentials(DEFENDER, types), *moves]
-        sampled = types.weights is None and classes == self.count
+        sampled = types.sampled and classes == self.count
         return World(game.sizes | types.sizes(classes), potentials, game.utilities(DEFENDER, types), (), sampled)
 
     def _cells(self, solver: Solver) -> float:

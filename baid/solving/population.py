@@ -165,9 +165,7 @@ class Population:
             hidden += [_Quantity(name, types) for name in self.shown]
         potentials = [*hidden, *game.potentials(DEFENDER, types), *moves]
         sizes = game.sizes | types.sizes() | self._shown_sizes
-        return World(
-            sizes, potentials, game.utilities(DEFENDER, types), (), self.batching.individual and types.weights is None
-        )
+        return World(sizes, potentials, game.utilities(DEFENDER, types), (), self.batching.individual and types.sampled)
 
     @property
     def _shown_sizes(self) -> dict[Dim, int]:
@@ -179,7 +177,7 @@ class Population:
         if self.type_classes is None:
             return self.world(self.strategies.values())
         game, tables = self.game, dict(self.type_classes.tables)
-        with_pseudo_types = self.types.weights is None
+        with_pseudo_types = self.types.sampled
         for key, table in tables.items():
             pseudo = None
             if key in self.his:

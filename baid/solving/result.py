@@ -36,7 +36,7 @@ def solved(solver: Solver, outline: Outline, types: Types) -> "Outcome":
     world, start = population.final_world(), {name: found.potential for name, found in first.items()}
     response = best_response(solver, world, start) if outline.repeats else Response(first)
     outcome = Outcome(solver, outline, levels, population, world, first, foreseen, *response)
-    if types.weights is None and outline.searches:
+    if types.sampled and outline.searches:
         # A search fits itself to the types that it is tried on, so its answer is reported on others.
         return outcome.reported_on(types.others(prng.key(types.seed, "report"), types.count))
     return outcome
@@ -141,7 +141,7 @@ class Outcome:
         if self.outline.batching.individual:
             return self.population
         most = min(_MOST_SHOWN, max(64, int(memory.for_store() / self.outline.cells)))
-        return self.alone(self.types.some(0, self.types.count if self.types.weights is not None else most))
+        return self.alone(self.types.some(0, most if self.types.sampled else self.types.count))
 
     def alone(self, types: Types) -> Population:
         """The strategies of some types, each on its own."""

@@ -134,7 +134,7 @@ def _plan(problem: Problem, env: Env, draw_all: bool) -> Plan:
                 cost += block.draw_cost * p.streams * cells(axes[p.node])
             if p.listed:
                 factors[i] = dims_of((*p.parents, p.node))
-                arrays.append((*inputs, p.node) if p.cost > 1 else ())
+                arrays.append(() if p.looked_up else (*inputs, p.node))
                 cost += p.cost * cells(arrays[-1]) + _DRAW_COST * cells(axes[p.node])
             else:
                 arrays.append(axes[p.node])
@@ -170,7 +170,7 @@ def _plan(problem: Problem, env: Env, draw_all: bool) -> Plan:
         arrays.append(steps.widest)
     widest = max(arrays, key=cells)
     # A potential without a table works out all its node's states, however few of them are asked for.
-    entire = {p.node for p in problem.potentials if p.cost > 1}
+    entire = {p.node for p in problem.potentials if not p.looked_up}
     cut = max(widest, key=lambda dim: (sizes[dim] > 1 and dim not in entire, sizes[dim]), default=None)
     # A simulator has an array for each of its random numbers, and a node that evidence bears on has several.
     made = [axes[p.node] for p in problem.potentials if p.node in drawn for _ in range(max(1, p.streams))]

@@ -14,6 +14,8 @@ TREMBLE = 1e-30  # far below rounding error, so it shows only where nothing else
 # `uniform(i)` is a node's i-th stream of random numbers.
 Uniform = Callable[[int], Array]
 
+_DEAR = 1e3  # multiplications for one cell
+
 
 class Tailed(Array):
     """Uniform numbers that also hold `upper`, which is one minus each, since a float cannot be very close to 1."""
@@ -31,6 +33,11 @@ class Factor:
     name: str = ""
     parents: Dims = ()
     cost: float = 1.0
+
+    @property
+    def looked_up(self) -> bool:
+        """Whether its values are read from a table, and not worked out where they are asked for."""
+        return self.cost <= 1
 
     def at(self, env: Env) -> Array:
         raise NotImplementedError
@@ -75,6 +82,16 @@ class Potential:
     support: Factor | None = None
     stepped: bool = False  # whether it is known to take only whole numbers or states
     stated: bool = False  # whether it calls a rule at any values of its parents, and so has a `log_likelihood`
+
+    @property
+    def looked_up(self) -> bool:
+        """Whether its probabilities are read from a table, and not worked out where they are asked for."""
+        return self.cost <= 1
+
+    @property
+    def dear(self) -> bool:
+        """Whether each cell takes real work, as it does for a policy that is solved on demand."""
+        return self.cost >= _DEAR
 
     def distribution(self, env: Env) -> Array:
         """The probabilities of the states along the node's axis. `env` does not hold the node."""

@@ -57,7 +57,7 @@ class Past:
             held += cells(live)
             if (
                 not potential.listed
-                or potential.cost > 1
+                or not potential.looked_up
                 or cells(dims) > memory.for_slice()
                 or held > memory.cells(16)
             ):

@@ -198,7 +198,7 @@ def shortlist(reduction: Reduction, env: Env, allowed: np.ndarray) -> tuple[np.n
 
 def finalists(reduction: Reduction, env: Env, rows: int) -> np.ndarray:
     """Where annealed chains end, in a set that is too large to list: points (coordinate, chain, row)."""
-    cheap = all(potential.cost < 1e3 for potential in reduction.problem.potentials)
+    cheap = not any(potential.dear for potential in reduction.problem.potentials)
     lavish = reduction.tabulated and reduction.rows <= _LAVISH and cheap
     count = (64 if lavish else 8) * (1 if reduction.space.width == 1 else 2)
     seeds = chain_seeds(reduction, env, (count, rows), salt=1)

@@ -108,7 +108,7 @@ def nesting(reduction: Reduction) -> int:
 
 
 def _own_cost(reduction: Reduction) -> float:
-    """Without that of later policies which it asks at the values that it is asked at, since they remember."""
+    """A reduction's cost, less that of later policies which it asks at its own values, since they remember."""
     problem = reduction.problem
 
     def shared(p: Potential) -> bool:

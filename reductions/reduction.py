@@ -100,7 +100,7 @@ class Reduction:
         return self.rows <= _FEW
 
     def _cost(self, samples: int, draw_all: bool, whole: bool = False) -> float:
-        """Of the whole table, or else of one option in one situation. Infinite, if it is too wide to do."""
+        """The cost of the `whole` table, or else of one option in one situation. Infinite, if it is too wide."""
         env: dict[Dim, Array] = {**POOLED, **sample(self.problem, 0, samples, 1, draw_all)}
         if not whole:
             env |= {dim: Array((Axis.ROW,), [0]) for dim in self.given}

@@ -99,7 +99,7 @@ class Reckoned(Potential):
 
     @property
     def outcomes(self) -> int:
-        """That are held at once, for each option."""
+        """How many outcomes are held in memory at once, for each option."""
         return 1
 
     def reckon(self, reduction: Reduction, env: Env, allowed: Array, **settings: Array) -> tuple[Array, Array]:

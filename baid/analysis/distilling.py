@@ -215,7 +215,7 @@ class _Distillation:
 
 
 def _scale(seen: np.ndarray, usual: np.ndarray) -> Scale:
-    """From the values of an input in all the situations that were `seen`, and in those of `usual` plays."""
+    """The scale for an input, from its values in all the situations that were `seen`, and in those of `usual` plays."""
     low, centre, high = np.quantile(usual, [0.1, 0.5, 0.9])
     spread = (high - low) / 2 or np.abs(usual - centre).max() or np.abs(seen - centre).max() or 1.0
     origin, unit = (0, seen[seen > 0].min(initial=spread) / 8) if seen.min() >= 0 else (centre, spread)

@@ -32,7 +32,7 @@ class Outcomes:
 
     @classmethod
     def listed(cls, values: np.ndarray, masses: np.ndarray, finest: float) -> "Outcomes":
-        """From masses (replicate, value)."""
+        """A law whose values are listed, from their masses (replicate, value)."""
         replicates = [masses[1 : 1 + GROUPS], *masses[1 + GROUPS :, None]] if len(masses) > 1 else []
         return cls(values[None], [masses[:1], *replicates], finest)
 
@@ -92,7 +92,7 @@ class Outcomes:
         return max(math.hypot(*(error(chance, sign) for chance in (1e-2, 1e-4, 1e-6))) for sign in (-1, 1)) / 3**0.5
 
     def quantile(self, chance: float, sign: int) -> Figure:
-        """As `edge`. The error of the tail's probability is carried through the inverse of the distribution."""
+        """A quantile with its error, which is that of the tail's probability, carried through the inverse."""
         value, values = self.edge(chance, sign), self.law[0]
         upto, past = (self.mean(test(sign * self.values, sign * value)) for test in (np.greater_equal, np.greater))
         reached, stderr = upto.estimate.value, max(upto.estimate.stderr, past.estimate.stderr)

@@ -29,7 +29,7 @@ _FAR = np.array([1e-4, 1e-6])  # probabilities of tails
 
 
 def bands(study: Study, samples: int) -> int:
-    """As many as the samples can fill, and as she can afford to solve for."""
+    """The number of bands: as many as the samples can fill, and as she can afford to solve for."""
     cost = sum(entry.cost for entry in study.outcome.outline.hers)
     # Each band splits every class of persistent types, so there the work grows with the square of their number.
     most = _MOST_BANDS // (1 + study.outcome.outline.persistent)
@@ -37,7 +37,7 @@ def bands(study: Study, samples: int) -> int:
 
 
 def _ranks(count: int) -> np.ndarray:
-    """Between bands that are narrower in the tails, where a choice is likeliest to turn."""
+    """The levels between bands that are narrower in the tails, where a choice is likeliest to turn."""
     return (1 - np.cos(np.linspace(0, np.pi, count + 1)[1:-1])) / 2
 
 
@@ -46,13 +46,13 @@ def _midpoints(distinct: np.ndarray) -> np.ndarray:
 
 
 def edges(values: np.ndarray, count: int) -> np.ndarray:
-    """Of bands for a sample."""
+    """The edges of `count` bands for a sample of values."""
     distinct = np.unique(values)
     return _midpoints(distinct) if len(distinct) <= count else np.unique(np.quantile(values, _ranks(count)))
 
 
 def edges_into_tails(number: Distribution, count: int) -> np.ndarray:
-    """Of bands for a node, with more for its far tails, since a warning of a rare event may be worth the most."""
+    """The edges of bands for a node. Its far tails get more, since a warning of a rare event may be worth most."""
     between = _midpoints(number.values)
     if len(between) < count:
         return between

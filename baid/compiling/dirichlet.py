@@ -9,7 +9,7 @@ from reductions.core.arrays import Array, Axis, Dim
 
 
 def _log_odds(a: np.ndarray | float, b: np.ndarray | float, u: np.ndarray) -> np.ndarray:
-    """Of a beta quantile. The smaller of x and 1 - x is the one that is found, so that both are accurate."""
+    """The log odds of a beta quantile. The smaller of x and 1 - x is found first, so that both are accurate."""
     from scipy.special import betainc, betaincinv
 
     low = u < betainc(a, b, 0.5)

@@ -36,7 +36,7 @@ class Law:
 
     @property
     def cost(self) -> float:
-        """Of one draw, in multiplications."""
+        """The multiplications that one draw takes."""
         return 10.0
 
     def states(self) -> list[Hashable] | None:
@@ -291,7 +291,7 @@ class Frozen(Scipy):
         return 200.0 * (16 + np.nan_to_num(np.abs(middle)).max())
 
     def _counted(self, u: np.ndarray) -> Any:
-        """By adding up probabilities once. SciPy adds them up for each draw, in families that have no formula."""
+        """Quantiles from one running sum of probabilities. SciPy sums them for each draw, if it has no formula."""
         from scipy.stats import rv_discrete
 
         shapes = [self.given[shape] for shape in self.shapes]

@@ -15,7 +15,7 @@ _SAMPLED = 4  # pieces
 
 
 def ranges(columns: Sequence[Column], way: frozenset[int]) -> Ranges:
-    """Of the continuous arguments that go as arrays."""
+    """The range of each of the continuous arguments that go as arrays."""
     return {i: (columns[i].values.data.min(), columns[i].values.data.max()) for i in way if columns[i].states is None}
 
 

@@ -50,7 +50,7 @@ class Sources:
 
 
 def shape_of(rule: CompiledChance) -> dict[Dim, int]:
-    """Of the random numbers that one type needs for a quantity."""
+    """The shape of the random numbers that one type needs for a quantity."""
     cells = {dim: rule.shared.sizes[dim] for dim in rule.shared.quantities[rule.node]}
     return {Axis.ITEM: rule.streams, **cells} if rule.rule.simulates else cells
 

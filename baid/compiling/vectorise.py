@@ -280,7 +280,7 @@ class Caller:
 
     @property
     def cost(self) -> float | None:
-        """Of one cell, in multiplications, if each takes a call of its own."""
+        """The multiplications that one cell is worth, if each takes a call of its own; or else None."""
         return None if not self.loops else 2e4 if self._unstackable else 500.0
 
 

@@ -98,7 +98,7 @@ def _name(name: str) -> str:
 
 
 def _string(text: str) -> str:
-    """Not every reader knows escapes, so none is written."""
+    """Text as a quoted string. Not every reader knows escapes, so none is written."""
     return naming.text(text).replace('"', "'").replace("\\", "/")
 
 

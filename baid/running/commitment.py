@@ -95,7 +95,7 @@ class Commitment:
         return found / found.sum(1, keepdims=True)
 
     def payoffs(self, solve: Callable[[Structure], Outcome]) -> dobss.Payoffs | None:
-        """None, unless listed types answer her one decision rationally with one of their own, and nothing is drawn."""
+        """Tables for the exact programme, if listed types answer her one decision rationally, with nothing drawn."""
         game, structure, types = self.game, self.structure, self.game.listed_types
         if not types or len(structure.decisions) != 2 or not structure.his_moves:
             return None

@@ -18,7 +18,7 @@ SPREAD = 2  # standard errors, on each side of a value
 
 
 def short(text: str, most: int = 32) -> str:
-    """On one line, about as wide as `most` small letters at most."""
+    """The text cut to one line, about as wide as `most` small letters at most."""
     text = " ".join(printable(text).split())
     widths = np.cumsum([2 if c.isupper() or unicodedata.east_asian_width(c) in "WF" else 1 for c in text])
     return text if not text or widths[-1] <= most else f"{text[: widths.searchsorted(most)]}…"

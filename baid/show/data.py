@@ -21,7 +21,7 @@ _PLAYS, _LEVELS = 4096, (0.05, 0.5, 0.95)
 
 
 def summary(outcome: Outcome, name: str) -> dict[str, Any]:
-    """Of a move whose options are not listed, from simulated plays. Groups of types or of plays give the errors."""
+    """Simulated means or quantiles of a move whose options are not listed, with errors from groups of plays."""
     domain, plays = outcome.game.domains[name], simulate(outcome, Query(outcome, {}), _PLAYS, (name,))
     held = plays[name].by_row(_PLAYS)
     sampled = outcome.types.sampled and Axis.TYPE in plays

@@ -67,7 +67,7 @@ def advice_lines(outcome: Outcome, name: str) -> Iterator[str]:
 
 
 def _stderr(outcome: Outcome, row: policies.Row) -> float:
-    """Of the probability of a row's situation. A policy over histories has too many nodes to ask about at once."""
+    """The error of the probability of a row's situation; or 0 for a history, which has too many nodes to ask."""
     if outcome.controller:
         return 0.0
     errors = Query(outcome, {}).chances(tuple(row.situation)).stderr

@@ -46,6 +46,6 @@ def situation(values: Mapping[str, Any]) -> str:
 
 
 def spread(quantiles: Iterable[Any]) -> str:
-    """From the quantiles at 5%, 50% and 95%."""
+    """A median and a usual range in words, from the quantiles at 5%, 50% and 95%."""
     low, middle, high = map(option, quantiles)
     return middle + f" at the median, and from {low} to {high} nine times in ten" * (low != high)

@@ -99,7 +99,7 @@ class _Thinker:
         return 0.3 / math.sqrt(self.solver.types) if self.types.sampled else 0.0
 
     def _tiebreak(self, name: str, made: list[Reduction]) -> Reduction:
-        """Made once, and kept in `made`. A cached function could not be sent to another process."""
+        """The reduction that breaks his ties. It is kept in `made`, since a cache could not go to another process."""
         if not made:
             made.append(self._against_her(name))
         return made[0]

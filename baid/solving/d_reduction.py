@@ -55,13 +55,13 @@ def _too_long(name: Dim, amount: str) -> LimitError:
 
 
 def _cells(world: World, names: Dims) -> float:
-    """0, unless all the nodes are finite."""
+    """The cells in a table over some nodes, or 0 if any of them is not finite."""
     sizes = [float(world.sizes.get(name, 0)) for name in names]
     return math.prod(sizes) if all(sizes) else 0
 
 
 def _most_cells(world: World) -> float:
-    """For a policy's table, past which only the histories that can happen are visited."""
+    """The most cells in a policy's table, past which only the histories that can happen are visited."""
     classes = world.sizes[Axis.TYPE] if any(p.node == Axis.TYPE for p in world.potentials) else 1
     return min(memory.for_table(), memory.cells(8) / classes)
 
@@ -89,7 +89,7 @@ def long_memory(solver: Solver, world: World) -> dict[Dim, Dims] | None:
 
 
 def _stages(solver: Solver, world: World, seen: Mapping[Dim, Dims]) -> list[Stage] | None:
-    """None, unless every node can be summed within memory."""
+    """The stages of her belief MDP, or None if some node cannot be summed within memory."""
     view = solver.view(world, dict.fromkeys(scope(tuple(seen), *seen.values()), 0))
     view.advance(0)
     problem = view.remainder(())

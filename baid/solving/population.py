@@ -218,7 +218,7 @@ class _Job(NamedTuple):
     def run(
         self, stops: Sequence[int], final: bool, stays: bool, foreseen: Foreseen, batch: AReductions | int
     ) -> tuple[AReductions | None, dict[str, Tally | None], TypeClasses | None]:
-        """To the last of `stops`. A batch that was not kept goes through the others again, from its seed."""
+        """Solve a batch up to the last of `stops`. One that was not kept goes through the others again."""
         if isinstance(batch, int):
             types = self.types if self.batching.individual else self.types.some(batch, self.batching.size)
             batch = AReductions(self.solver, self.steps, self.beliefs, types)
@@ -237,7 +237,7 @@ class _Job(NamedTuple):
 def _type_classes(
     game: Game, types: Types, shares: Array, moves: Mapping[str, Potential], shown: tuple[str, ...]
 ) -> TypeClasses | None:
-    """None, unless all that tells types apart is a table."""
+    """The types merged into classes, or None if anything that tells them apart is not a table."""
     events = [event for event in game.events[DEFENDER].values() if event.typed]
     payoffs = {i: payoff for i, payoff in enumerate(game.payoffs[DEFENDER]) if payoff.rule.typed}
     strategies = {name: found for name, found in moves.items() if isinstance(found, Packed | Table)}

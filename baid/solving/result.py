@@ -148,7 +148,7 @@ class Outcome:
         return self.replayed(types, persistent=False, individual=True)
 
     def past(self, world: World) -> Past | None:
-        """Of a world with her policies in it. The last two are kept, since questions come in runs."""
+        """Forward messages for a world with her policies in it. The last two are kept, as questions come in runs."""
         key, kept = tuple(world.potentials), dict(self._pasts)
         if key not in kept:
             kept[key] = self.solver.past({potential.node: potential for potential in key}, world.sizes)

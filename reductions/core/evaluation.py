@@ -18,7 +18,7 @@ _MANY_SEEN = 32  # nodes
 
 
 class Sums(NamedTuple):
-    """Not normalised, so that the sums for parts of a hidden axis add up."""
+    """Probability, and utility times probability. They are not normalised, so those of several slices add up."""
 
     mass: Array
     utility: Array

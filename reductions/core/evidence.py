@@ -43,12 +43,12 @@ class EvidenceBlock:
 
     @property
     def draw_cost(self) -> float:
-        """Of steering one random number towards the posterior, in multiplications."""
+        """The multiplications that steer one random number towards the posterior."""
         return 60.0 + 2 * self.width
 
     @property
     def fit_cost(self) -> float:
-        """Of finding one posterior, in multiplications."""
+        """The multiplications that it takes to fit one posterior."""
         return 5.0 * (self.width + 1) * (self.width + 2) * sum(30 + p.cost for p in (*self.members, *self.readings))
 
     def uniforms(self, numbers: Sequence[Array]) -> dict[Dim, Uniform]:

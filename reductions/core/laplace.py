@@ -109,7 +109,7 @@ def _tailed(dims: tuple[Dim, ...], tail: np.ndarray, scores: np.ndarray) -> Tail
 
 
 def posterior(block: EvidenceBlock, env: Env) -> LaplaceMixture:
-    """For the situations in `env`. It is a function of those alone, so that all draws for them have one scale."""
+    """The fit for the situations in `env`. It depends on those alone, so that all their draws have one scale."""
     inputs = {dim: env.get(dim) or Span(dim, 0, block.sizes[dim]) for dim in block.given}
     whole = [*block.axes, *(dim for dim, value in inputs.items() if isinstance(value, Span))]
     inputs |= {dim: Span(dim, 0, block.sizes[dim]) for dim in whole if dim in block.sizes}
@@ -190,7 +190,7 @@ def _stencil(width: int) -> np.ndarray:
 
 
 def _log_posterior(block: EvidenceBlock, rows: Env, scores: np.ndarray) -> np.ndarray:
-    """At normal scores (row, point, coordinate). It is -inf where a rule fails."""
+    """The log posterior at normal scores (row, point, coordinate). It is -inf where a rule fails."""
     from scipy.special import ndtr
 
     shape: dict[Dim, int] = {Axis.ROW: scores.shape[0], Axis.DRAW: scores.shape[1]}

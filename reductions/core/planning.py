@@ -38,7 +38,7 @@ class Problem:
 
     @cached_property
     def cells(self) -> float:
-        """In a table over all the nodes. No array that summing makes is larger."""
+        """The number of cells in a table over all the nodes. No array that summing makes is larger."""
         return math.prod(float(self.sizes.get(dim, math.inf)) for dim in self.nodes)
 
     @cached_property

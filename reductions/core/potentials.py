@@ -106,7 +106,7 @@ class Potential:
         return 1.0
 
     def trembling(self) -> "Potential":
-        """With a tiny probability for every state, if it is a finite node of the diagram."""
+        """This potential with a tiny probability for every state, if it is a finite node of the diagram."""
         return Trembling(self) if self.listed and isinstance(self.node, str) else self
 
     def probability(self, env: Env) -> Array:

@@ -112,7 +112,7 @@ class Explorer:
         self.start = Rows({}, Array((Axis.ROW,), np.ones(1)))
 
     def cells(self, stage: Stage) -> int:
-        """That one history takes to expand."""
+        """The cells that it takes to expand one history through a stage."""
         return math.prod(self.sizes[dim] for dim in (stage.decision, *stage.seen, *stage.hidden))
 
     def held(self, before: Stage, stage: Stage) -> float:

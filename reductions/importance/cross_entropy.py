@@ -58,7 +58,7 @@ def fit(
     gates: Gates,
     worthwhile: Callable[[float], bool],
 ) -> Component | None:
-    """From draws of a first component with the target's `heights` there, by steps of `count` draws.
+    """Fit a component by steps of `count` draws, starting from draws at which the target has these `heights`.
 
     `worthwhile` says whether to go on, given the mass, which is infinite until it can be trusted. Gives None if the
     target is lost.

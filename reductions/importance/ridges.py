@@ -76,7 +76,7 @@ def draw(height: Height, rows: np.ndarray, modes: np.ndarray, across: np.ndarray
 
 
 def log_density(height: Height, rows: np.ndarray, modes: np.ndarray, across: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """That of `draw` at some points, without the constant of a standard normal."""
+    """The log density of `draw` at some points, without the constant of a standard normal."""
     along, sizes, lengths = _parted(at - modes, across)
     offsets, spreads = crest(height, rows, modes + along, across)
     return np.asarray(

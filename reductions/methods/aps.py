@@ -46,7 +46,7 @@ class State(NamedTuple):
 
 
 class Diagnostics(NamedTuple):
-    """Of one step: which chains moved, and the lowest utility that each row met if any was below its shift."""
+    """Which chains moved in a step, and the lowest utility that each row met, if any was below its shift."""
 
     accepted: np.ndarray
     lowest: np.ndarray | float

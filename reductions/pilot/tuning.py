@@ -197,7 +197,7 @@ class _Pilot:
 
     @property
     def _shares(self) -> np.ndarray:
-        """Of the prior and each component, in 32nds, so that Sobol points are as even in each as in the whole."""
+        """The shares of the prior and each component. They are 32nds, so that Sobol points stay even in each."""
         wishes = np.sqrt(np.minimum([component.mass for component in self.components], 1)) / 2
         parts = np.maximum(np.round(32 * wishes * min(1, 0.75 / max(wishes.sum(), 1e-9))), 1)
         parts = np.maximum(parts, 4 * (len(parts) == 1))

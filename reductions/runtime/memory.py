@@ -11,7 +11,7 @@ budget: ContextVar[int] = ContextVar("memory", default=DEFAULT)
 
 
 def cells(parts: int) -> int:
-    """In one of so many equal parts of the budget, rounded down to a power of two."""
+    """The cells in one of so many equal parts of the budget, rounded down to a power of two."""
     return 1 << (budget.get() // (8 * parts)).bit_length() - 1
 
 
@@ -21,12 +21,12 @@ def for_slice() -> int:
 
 
 def for_table() -> int:
-    """A table of a rule or a policy. Without one, the rule is called, or the policy solved, where it is needed."""
+    """The most cells in the table of a rule or a policy. A larger one is worked out where it is needed."""
     return min(cells(64), 2**22)
 
 
 def for_store() -> int:
-    """What is kept for all his types, or all her histories."""
+    """The most cells that are kept for all his types, or all her histories."""
     return cells(4)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from baid.queries.answers import Estimate
+from baid.queries.measuring import WIDER
 from reductions.core.arrays import Array, Axis
 from reductions.core.estimates import GROUPS, PSEUDO_TYPES, estimates
 from reductions.core.evaluation import Sums
@@ -79,7 +80,8 @@ class Outcomes:
         if len(pooled) == 1:
             return Figure(Estimate(value, stderr if self.weights[1:] else 0.0), 0.0)
         effects = pooled * (terms - value) / (GROUPS * mass.data[0])
-        noise = max(effects.sum(1).std(ddof=1) * math.sqrt(GROUPS), np.abs(effects).max())  # no finer than one draw
+        spread = WIDER * effects.sum(1).std(ddof=1) * math.sqrt(GROUPS)
+        noise = max(spread, np.abs(effects).max())  # no finer than one draw
         return Figure(Estimate(value, max(stderr, float(noise))), float(noise))
 
     def roughness(self) -> float:

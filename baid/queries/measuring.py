@@ -29,7 +29,7 @@ from reductions.runtime import prng
 
 WORK = 1e8  # multiplications that a sampled answer may take, unless that leaves too few draws
 DRAWS, _FEW_DRAWS, _FEWEST_DRAWS = 2**17, 2**10, 2**8
-_WIDER = 1.15  # than the spread of 16 groups, whose mean has Student's tails and some skew
+WIDER = 1.15  # than the spread of 16 groups, whose mean has Student's tails and some skew
 _PRECISION = 0.004  # the relative error past which an answer gets more work
 _MORE_WORK, _MORE_DRAWS = 30, 8  # how many times the usual it may then get
 _MOST_EXACT, _MOST_ASKED = 3e9, 2e10  # that are summed where draws are far cheaper: by "auto", and by another method
@@ -50,7 +50,7 @@ class Measurement(NamedTuple):
         each, pooled = ratio(self.each), ratio(Sums(*(array.at(Axis.REPLICATE, 0) for array in self.sums)))
         coarse, spread_ = coarseness(each, pooled), spread(estimates(ratio(self.sums)).errors)
         return apply(
-            lambda coarse, size, spread: np.maximum(coarse / self.draws + self.edge * size, _WIDER * spread),
+            lambda coarse, size, spread: np.maximum(coarse / self.draws + self.edge * size, WIDER * spread),
             *(coarse, _mean_size(each, pooled), spread_),
         )
 

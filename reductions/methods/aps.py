@@ -159,6 +159,7 @@ def shortlist(reduction: Reduction, env: Env, allowed: np.ndarray) -> tuple[np.n
     size, rows = allowed.shape
     assert isinstance(reduction.space, Numbered)
     total = int(np.clip(_WORK / reduction.rows, max(96, 24 * size), 2**13 + 24 * size))
+    total *= 4 * reduction.effort if Axis.PROPOSAL in env and size > _FEW else 1
     count = 8 if total < 1024 else 32 if total < 4096 else 128
     steps = total // count
     # Chains start evenly spread over the allowed options.
@@ -177,6 +178,8 @@ def shortlist(reduction: Reduction, env: Env, allowed: np.ndarray) -> tuple[np.n
         mode = mean.argmax(0)
         behind = np.take_along_axis(shares, mode[None, None], 0) - shares
         clearly = behind.mean(1) > 6 * behind.std(1, ddof=1) / math.sqrt(count) + 1 / length
+        # A short chain may never meet the rare outcome that makes an option good, so a few options are all raced.
+        clearly &= Axis.PROPOSAL not in env or size > _FEW
         if reduction.recorded:  # the advice is given with its margin over the runner-up
             ranked = np.argsort(-np.where(alive[:, active], mean, -1), 0, kind="stable")
             np.put_along_axis(clearly, ranked[:2], False, 0)

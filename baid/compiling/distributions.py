@@ -267,10 +267,15 @@ class Frozen(Scipy):
             return self.loc + QUANTILES[_COUNTS[self.name]](u, *shapes)
         if self.discrete:
             return self.loc + summed(self.family, u, shapes) if self._searched else self.distribution.ppf(u)
-        found = np.array(self.family.ppf(np.abs(u), *shapes))
+        lower, upper = self.family.ppf, self.family.isf
+        if self.name == "beta":  # far in a tail, SciPy's own methods warn that their search gave up
+            from scipy.special import betainccinv, betaincinv
+
+            lower, upper = (lambda u, a, b: betaincinv(a, b, u)), (lambda u, a, b: betainccinv(a, b, u))
+        found = np.array(lower(np.abs(u), *shapes))
         if u.min() < 0:
             far, *parts = np.broadcast_arrays(u < 0, -u, *shapes)
-            found[far] = self.family.isf(*(part[far] for part in parts))
+            found[far] = upper(*(part[far] for part in parts))
         return found
 
     def _fixed(self) -> bool:

@@ -182,22 +182,16 @@ POSTERIORS = [
 ]
 
 
-def acting(build, gain):
-    """She acts at a cost that leaves her `gain` posterior deviations."""
-    game = baid.Diagram()
-    seen, mean, spread = build(game)
-    game.defender.decision("act", [0, 1], observes=list(seen))
-    game.defender.utility(lambda act, x: act * ((x - mean) / spread + gain))
-    return game, seen
-
-
 @pytest.mark.parametrize("build", POSTERIORS)
 def test_she_acts_on_the_posterior(build):
-    for gain in 0.15, -0.15:
-        game, seen = acting(build, gain)
-        solution = game.solve(rng=0)
-        assert solution.decide("act", **seen) == (gain > 0)
-    near(solution.options("act", **seen)[1], gain, 0.01)
+    """A bet either way on the posterior mean would pay, if she had it wrong by 0.15 posterior deviations."""
+    game = baid.Diagram()
+    seen, mean, spread = build(game)
+    game.defender.decision("bet", [-1, 1, 0], observes=list(seen))
+    game.defender.utility(lambda bet, x: bet * (x - mean) / spread - 0.15 * abs(bet))
+    solution = game.solve(rng=0)
+    assert solution.decide("bet", **seen) == 0
+    near(solution.options("bet", **seen)[1], -0.15, 0.01)
 
 
 @pytest.mark.parametrize(("count", "noise"), [(1, 0.001), (3, 0.2)])

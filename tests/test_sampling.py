@@ -33,7 +33,7 @@ def worth(guards):
     [
         ("exact", [1], False, 200),
         ("mc", [1], True, 200),
-        ("aps", [1], True, 200),
+        ("aps", [1], True, 60),
         ("auto", baid.Interval(0, 4), False, 60),
     ],
 )

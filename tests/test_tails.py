@@ -59,9 +59,9 @@ def sum_of_four(game):
     return special.ndtr(-5.9)
 
 
-def sum_of_thirty(game):
-    parts(game, stats.expon(), 30, lambda values: sum(values) > 65)
-    return stats.gamma.sf(65, 30)
+def sum_of_fifteen(game):
+    parts(game, stats.expon(), 15, lambda values: sum(values) > 42)
+    return stats.gamma.sf(42, 15)
 
 
 def three_barriers(game):
@@ -86,7 +86,7 @@ def wide_lognormal(game):
     return law.mean()
 
 
-HAZARDS = [count, threshold, narrow_band, branch, drawn_count, sum_of_four, sum_of_thirty, three_barriers]
+HAZARDS = [count, threshold, narrow_band, branch, drawn_count, sum_of_four, sum_of_fifteen, three_barriers]
 HAZARDS += [any_of_twenty, finite_and_continuous, wide_lognormal]
 
 

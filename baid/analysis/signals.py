@@ -25,7 +25,7 @@ _MOST_STATES = 256
 _FEW_BANDS, _MOST_BANDS, _PER_BAND, _WORK = 8, 64, 128, 1e10
 _FITTED, _KNOTS, _MOST_FEATURES = 2**14, 8, 512
 _POINTS, _MOST_SITUATIONS = 32, 64
-_FAR = np.array([1e-4, 1e-6])  # probabilities of tails
+_FAR = np.array([1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8])  # probabilities of tails
 
 
 def bands(study: Study, samples: int) -> int:

@@ -179,14 +179,14 @@ class Event:
 class Called(Potential):
     """A potential that calls its rule wherever it is asked."""
 
-    stated = True
-
     def __init__(self, event: Event, types: Types | None) -> None:
         self.event, self.rule, self.types = event, event.rule, types
         self.node, self.parents, self.listed, self.support = event.node, event.parents, event.listed, event.support
         self._limits = self.support.parents if self.support else ()
         self._last: tuple[list[Array | None], Array] | None = None
         self.streams = int(self.listed or not self.rule.certain)
+        # A band that is computed from its parents has a likelihood of 0 or 1, which shows no way to a posterior.
+        self.stated = not (self.listed and self.rule.certain)
         self.stepped = self.rule.domain.whole or self.rule.domain.states is not None
         self.cost = _cost(self.rule) + self.rule.draw_cost * (not self.listed)
 

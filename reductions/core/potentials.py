@@ -81,7 +81,7 @@ class Potential:
     cost: float = 1.0
     support: Factor | None = None
     stepped: bool = False  # whether it is known to take only whole numbers or states
-    stated: bool = False  # whether it calls a rule at any values of its parents, and so has a `log_likelihood`
+    stated: bool = False  # whether it has a `log_likelihood` that a posterior can be fitted to
 
     @property
     def looked_up(self) -> bool:

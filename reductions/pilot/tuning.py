@@ -242,7 +242,8 @@ class _Pilot:
     def _explore(self, probe: _Probe, explored: list[np.ndarray]) -> None:
         """Add a component for each region that the explorers met and the proposal does not cover."""
         # Where each row is steered to a posterior of its own, what one of them lacks is no use to the others.
-        most = 2 if self.integrand.blocks and self.integrand.shape.get(Axis.ROW, 1) > 8 else _MOST_COMPONENTS
+        steered = any(not reading.listed for block in self.integrand.blocks for reading in block.readings)
+        most = 2 if steered and self.integrand.shape.get(Axis.ROW, 1) > 8 else _MOST_COMPONENTS
         while len(self.components) < most and self.integrand.spent < self.most:
             heights = self._heights(probe, explored)
             hits = np.minimum([np.count_nonzero(height) for height in heights], 32)

@@ -11,7 +11,7 @@ import numpy as np
 
 import baid
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "oracles"))
 from calibration import KINDS, trial
 
 METHODS = "auto", "mc", "auto", "aps"

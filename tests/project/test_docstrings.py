@@ -12,7 +12,7 @@ from test_docs import scratch  # noqa: F401
 
 import baid
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 SOURCES = sorted([*ROOT.glob("baid/**/*.py"), *ROOT.glob("reductions/**/*.py")])
 NAMES = public() | {
     member: f"{name}.{key}" for owner, name in public().items() for key, member in members(owner).items()

@@ -201,7 +201,7 @@ def test_every_plot_draws_hostile_text_as_it_is(figures):
 
 def test_the_case_study_runs_from_the_question_to_the_report(tmp_path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND", raising=False)
-    notebook = nbformat.read(Path(__file__).parent.parent / "docs" / "case_study.ipynb", as_version=4)
+    notebook = nbformat.read(Path(__file__).parents[2] / "docs" / "case_study.ipynb", as_version=4)
     nbclient.execute(notebook, cwd=tmp_path, timeout=300)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert sum("image/png" in output.get("data", ()) for output in outputs) >= 4

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from baid.examples.airport import game
 
-DEMO = str(Path(__file__).parent.parent / "docs" / "demo.py")
+DEMO = str(Path(__file__).parents[2] / "docs" / "demo.py")
 
 
 def test_the_demo_plans_compares_advises_and_draws(tmp_path, monkeypatch, capsys):

@@ -20,7 +20,7 @@ import pytest
 import baid
 from baid.cli import main
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 BAID = [sys.executable, "-m", "baid"]
 COIN = """\
 import baid

@@ -14,7 +14,7 @@ from scipy import stats
 
 import baid
 
-CASES = Path(__file__).resolve().parents[2] / "shared" / "cases"
+CASES = Path(__file__).resolve().parents[3] / "shared" / "cases"
 TYPES = 65_536
 
 

@@ -8,7 +8,7 @@ import matplotlib
 import pytest
 from matplotlib import pyplot
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXTS = {page: page.read_text("utf-8") for page in PAGES}
 BLOCK = re.compile(r"^```python\n(?P<code>.*?)^```\n(?:\s*```output\n(?P<output>.*?)^```)?", re.M | re.S)

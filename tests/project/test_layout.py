@@ -8,7 +8,7 @@ import pytest
 
 import baid
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 LAYERS = [
     "baid.__main__",
     "baid.cli",

@@ -14,7 +14,7 @@ from plain_diagrams import Node, bifxml, decisions_of, joined, pyagrum_value, ra
 import baid
 from baid.cli import main
 
-PUBLIC = Path(__file__).parents[2] / "shared" / "diagrams"
+PUBLIC = Path(__file__).parents[3] / "shared" / "diagrams"
 ROW = re.compile(r"^\| `(.+?)` \|.*\| (\d[\d.]*)[^|]*\|$", re.M)
 VALUES = ROW.findall((PUBLIC / "README.md").read_text("utf-8")) if PUBLIC.exists() else []
 

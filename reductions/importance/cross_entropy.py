@@ -15,7 +15,7 @@ from reductions.importance.bins import BINS, PRIOR, SCORES, STEP, within
 from reductions.importance.gates import Gates, masked
 from reductions.importance.proposal import log_ratios
 
-_MOST_STEPS, _PATIENCE = 48, 5  # in all, and since the tempering last eased
+_MOST_STEPS, _PATIENCE = 48, 12  # in all, and since the tempering last eased
 _FEW_HITS, _ENOUGH = 12, 100  # draws that count
 # Added to the misfit of each guess at a histogram: that it is idle, like the others, or only shifted.
 _PENALTIES = np.array([0, 0.3, 0.7])[:, None, None]

@@ -39,6 +39,7 @@ _MOST_COMPONENTS = 8
 _DENSE = 2  # coordinates, among so few of which the explorers alone show what a region carries
 # Where outliers carry less than this share, a proposal adds more noise than it saves to fewer draws than these.
 _MILD_SHARE, _MILD_DRAWS = 0.2, 512
+_UNMET = 1e-3  # the share of a signal's size below which a sample has not met what carries it
 _FEWEST_EFFECTIVE = 8  # draws that must count, of all that the pilot can afford, for a posterior to be had
 
 
@@ -270,7 +271,7 @@ class _Pilot:
         """The proposal, and how well a sample of its draws does."""
         integrand, env = self.integrand, dict[Dim, Array]()
         proposal, weights, signals, masses = self._proposal(), np.ones(self.plain.shape[1]), self.plain, self.masses
-        count, rng = min(integrand.count, 2048) // 4, np.random.default_rng(0)
+        count, rng = min(max(integrand.count // 4, 256), 512), np.random.default_rng(0)
         while True:
             if proposal or (integrand.blocks and _effective(masses * weights, integrand) < 2 * _FEWEST_EFFECTIVE):
                 points, weights = rng.random((self.width, count)), np.ones(count)
@@ -290,12 +291,16 @@ class _Pilot:
             ):
                 return _unresolved(integrand)
             count *= 8
-        sizes = self._relative(np.abs(signals) * weights)[integrand.cells * bool(integrand.problem.utilities) :]
-        heights = self._relative(np.abs(signals))
-        if proposal and (heights * (heights > OUTLIER) @ weights).max() < _MILD_SHARE * len(weights):
+        # One heavy draw may have put a signal's size far too high, so this sample is judged by its own means.
+        means = np.abs(signals) @ weights / len(weights)
+        means[: integrand.cells] = masses @ weights / len(weights)
+        met = means > _UNMET * self.sizes
+        heights = np.abs(signals) / np.where(met, means, np.inf)[:, None]
+        outliers = (heights * (heights > OUTLIER) @ weights).max() / len(weights)
+        if proposal and outliers < _MILD_SHARE and (met | (self.sizes == 0)).all():
             env[Axis.PROPOSAL] = boxed(replace(proposal, fewest=_MILD_DRAWS))
-        sizes = sizes[sizes.mean(1) > 0.05]
-        spread = np.quantile((sizes**2).mean(1) / sizes.mean(1) ** 2, 0.9) / 2 if proposal and len(sizes) else 1.0
+        met[: integrand.cells * bool(integrand.problem.utilities)] = False
+        spread = np.quantile(((heights[met] * weights) ** 2).mean(1), 0.9) / 2 if proposal and met.any() else 1.0
         return Tuning(env, float(max(1.0, spread, len(weights) / effective if integrand.blocks else 1.0)), edge)
 
     def _proposal(self) -> Proposal | None:

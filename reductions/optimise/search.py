@@ -15,6 +15,7 @@ from reductions.reduction import Reduction
 from reductions.runtime import prng
 from reductions.spaces import Bundles, Line, Shares
 
+_NEEDY = 1 / 3  # of the rows
 _PILOTED, _MOST_RUNS = 9, 3  # points on which a proposal is tuned, and searches
 
 # Takes an objective, its set of options, and the points (coordinate, candidate, row) at which chains ended if any ran.
@@ -40,7 +41,9 @@ def search(reduction: Reduction, env: Env, rows: int) -> np.ndarray:
         return _search(reduction, env, rows)
 
     def tuned(points: np.ndarray) -> Tuning:
-        return reduction.tuned({**env, reduction.decision: space.value(points, (Axis.OPTION, Axis.ROW))}, draw_all)
+        found = reduction.tuned({**env, reduction.decision: space.value(points, (Axis.OPTION, Axis.ROW))}, draw_all)
+        # A proposal makes every row's objective rougher, so many searches follow one only if it serves a fair part.
+        return found if reduction.few or found.needy > _NEEDY else found._replace(env={})
 
     points = space.anywhere(partial(prng.uniform, chain_seeds(reduction, env, (_PILOTED, rows), salt=4)))
     if isinstance(space, Line):

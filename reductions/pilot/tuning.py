@@ -52,6 +52,7 @@ class Tuning(NamedTuple):
     env: Mapping[Dim, Array] = {}
     inefficiency: float = 1.0
     edge: float = 0.0
+    needy: float = 0.0  # the share of the rows whose utilities owe something to outliers
 
     @property
     def effort(self) -> int:
@@ -296,12 +297,14 @@ class _Pilot:
         means[: integrand.cells] = masses @ weights / len(weights)
         met = means > _UNMET * self.sizes
         heights = np.abs(signals) / np.where(met, means, np.inf)[:, None]
-        outliers = (heights * (heights > OUTLIER) @ weights).max() / len(weights)
-        if proposal and outliers < _MILD_SHARE and (met | (self.sizes == 0)).all():
+        outliers = heights * (heights > OUTLIER) @ weights / len(weights)
+        if proposal and outliers.max() < _MILD_SHARE and (met | (self.sizes == 0)).all():
             env[Axis.PROPOSAL] = boxed(replace(proposal, fewest=_MILD_DRAWS))
         met[: integrand.cells * bool(integrand.problem.utilities)] = False
         spread = np.quantile(((heights[met] * weights) ** 2).mean(1), 0.9) / 2 if proposal and met.any() else 1.0
-        return Tuning(env, float(max(1.0, spread, len(weights) / effective if integrand.blocks else 1.0)), edge)
+        inefficiency = max(1.0, spread, len(weights) / effective if integrand.blocks else 1.0)
+        needy = _by_row(outliers[: 2 * integrand.cells][-integrand.cells :], integrand)
+        return Tuning(env, float(inefficiency), edge, float(np.mean(needy > self.negligible)))
 
     def _proposal(self) -> Proposal | None:
         histograms = np.array([np.tile(PRIOR, (self.width, 1)), *(c.histograms for c in self.components)])
@@ -313,12 +316,16 @@ class _Pilot:
         return Proposal(stretched, histograms[:, stretched], self._shares, gated) if len(stretched) else None
 
 
+def _by_row(by_cell: np.ndarray, integrand: Integrand) -> np.ndarray:
+    """The largest of a figure among the cells of each row."""
+    cells = Array(integrand.shape, by_cell.reshape(tuple(integrand.shape.values())))
+    return cells.reduce(np.max, *(dim for dim in cells.dims if dim != Axis.ROW)).data
+
+
 def _effective(masses: np.ndarray, integrand: Integrand) -> float:
     """The effective sample size in a typical row, of the cell that does best there. Impossible rows are left out."""
     masses = masses / np.maximum(masses.max(1, keepdims=True), 1e-300)
-    by_cell = masses.sum(1) ** 2 / np.maximum((masses**2).sum(1), 1)
-    sizes = Array(integrand.shape, by_cell.reshape(tuple(integrand.shape.values())))
-    rows = sizes.reduce(np.max, *(dim for dim in sizes.dims if dim != Axis.ROW)).data
+    rows = _by_row(masses.sum(1) ** 2 / np.maximum((masses**2).sum(1), 1), integrand)
     return float(np.median(rows[rows > 0])) if rows.any() else np.inf
 
 

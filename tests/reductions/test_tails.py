@@ -270,3 +270,14 @@ def test_an_infinite_mean_behind_a_rare_count_is_refused(rate, shape):
     game = waiting(lambda count, size: -count * size, count=stats.poisson(rate), size=stats.genpareto(shape))
     with pytest.raises(baid.ModelError, match=r"no expectation that settles.*'size'"):
         game.solve(rng=0)
+
+
+def test_each_of_his_types_searches_against_a_rare_loss():
+    """He spends on cover until a trace, which costs him `fine` times 1e6, is rare enough: log(1e6 fine)."""
+    game = baid.Diagram()
+    game.chance("trace", stats.expon())
+    game.attacker.uncertain("fine", stats.uniform(1, 1))
+    game.attacker.decision("cover", baid.Interval(0, 30))
+    game.attacker.utility(lambda cover, trace, fine: -cover - 1e6 * fine * (trace > cover))
+    game.defender.utility(lambda cover: cover)
+    assert game.solve(128, rng=0).expected_utility.value == pytest.approx(np.log(4e6) - 1, abs=0.3)

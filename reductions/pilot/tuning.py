@@ -216,6 +216,8 @@ class _Pilot:
         with np.errstate(over="ignore"):
             heights = np.minimum(self._relative(sizes).max(0), 1e200)
         weights = self._weights(bins)
+        if all(owner.listed for owner in self.integrand.owners):  # each rare state has its share of the draws already
+            outlier = _UNCOVERED
         return heights * (heights * weights > np.where(weights < 0.5, _UNCOVERED, outlier))
 
     def _target(self, bins: np.ndarray, points: np.ndarray, logs: np.ndarray) -> np.ndarray:

@@ -281,3 +281,11 @@ def test_each_of_his_types_searches_against_a_rare_loss():
     game.attacker.utility(lambda cover, trace, fine: -cover - 1e6 * fine * (trace > cover))
     game.defender.utility(lambda cover: cover)
     assert game.solve(128, rng=0).expected_utility.value == pytest.approx(np.log(4e6) - 1, abs=0.3)
+
+
+def test_chains_find_rare_states_that_come_together():
+    def gates(game):
+        parts(game, stats.bernoulli(1e-3), 3, lambda values: values[0] * values[1] * values[2])
+        return 1e-9
+
+    near(hers(gates)[0].solve(method="aps", rng=0).options("protect")[0], -1.2, 0.05)

@@ -7,8 +7,9 @@ OLDEST ?= build/oldest
 demo: .venv/.run
 	$(BIN)/python docs/demo.py
 
+# Many tests start a process of their own, which would compile the package again without cached bytecode.
 test: .venv/.dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

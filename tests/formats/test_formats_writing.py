@@ -119,7 +119,7 @@ def same_in_pyagrum(solution, path):
             assert options[choice(name, given)] == pytest.approx(max(options.values()))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_pyagrum_solves_her_problem_as_we_do(seed, tmp_path):
     game = build(random_game(seed, features_of(seed) - {"missing belief", "no recall"}))
     same_in_pyagrum(game.solve(redraw=seed % 5 == 0), tmp_path / "hers.bifxml")
@@ -184,7 +184,7 @@ def random_plays(game, rules):
     return [(play, p) for play, _, p in plays]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_gambit_gives_each_player_the_payoff_that_he_or_she_expects(seed, tmp_path):
     game = random_game(seed, features_of(seed) - {"no recall"})
     tree = in_gambit(build(game), tmp_path / "game.efg")

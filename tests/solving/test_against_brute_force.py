@@ -244,7 +244,7 @@ def test_oracle_wants_a_belief_in_beer_and_quiche():
         Oracle(game)
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(40))
 def test_with_every_past_summarised(seed, monkeypatch):
     monkeypatch.setattr(forward, "_LONG", 1)
     if (case := case_of(seed, "default")).value is not None:

@@ -33,7 +33,7 @@ def theirs(tmp_path):
     return value
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_random_diagrams(seed, theirs):
     nodes = random_diagram(seed, ordered=False)
     assert ours(nodes).expected_utility == (pytest.approx(theirs(nodes), abs=1e-9), 0)

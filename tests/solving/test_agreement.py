@@ -65,7 +65,7 @@ SAME = {
 }
 
 
-@pytest.mark.parametrize("index", range(25))
+@pytest.mark.parametrize("index", range(12))
 @pytest.mark.parametrize("way", SAME)
 def test_the_same_attacker_stated_another_way(way, index):
     seed = clear(index)

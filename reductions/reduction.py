@@ -14,6 +14,7 @@ from reductions.core.evaluation import Sums, evaluate
 from reductions.core.evidence import MILD
 from reductions.core.planning import Problem, plan
 from reductions.core.potentials import Factor, allowed_options, scope
+from reductions.core.sampling import without_proposal
 from reductions.importance.proposal import Proposal
 from reductions.pilot.tuning import Tuning, tune
 from reductions.runtime import memory
@@ -192,7 +193,7 @@ class Reduction:
     def sums(self, env: Env, draw_all: bool = False) -> Sums:
         proposal: Proposal | None = unboxed(env, Axis.PROPOSAL)
         if proposal and math.prod(env[dim].data.size for dim in (Axis.SEED, Axis.DRAW) if dim in env) < proposal.fewest:
-            env = {dim: value for dim, value in env.items() if dim != Axis.PROPOSAL}
+            env = without_proposal(env)
         sums = evaluate(self.problem, {**POOLED, **env}, draw_all)
         return sums if self.sign > 0 else sums._replace(utility=Array(sums.utility.dims, -sums.utility.data))
 

@@ -59,7 +59,8 @@ def advice_lines(outcome: Outcome, name: str) -> Iterator[str]:
         yield f"{name}:"
     for row in rows:
         seen = situation({node: row.situation[node] for node in varying})
-        chance = "" if math.isnan(row.probability) else f" ({percent(row.probability, _stderr(outcome, row))})"
+        shown = varying and not math.isnan(row.probability)
+        chance = f" ({percent(row.probability, _stderr(outcome, row))})" if shown else ""
         start = f"  if {seen}{chance}, choose" if varying else f"{name}: choose"
         yield f"{start} {option(row.option)}.{_runner_up(outcome, name, row)}"
     if not complete:

@@ -81,6 +81,11 @@ def play(problem: Problem, env: Env, planned: Plan, rare: float = RARE) -> Drawn
     return Drawn(values, weights, importance, remote)
 
 
+def without_proposal(env: Env) -> Env:
+    """The environment with no importance proposal, so that its draws follow the prior."""
+    return {dim: value for dim, value in env.items() if dim != Axis.PROPOSAL}
+
+
 def _offset(number: Uniform, first: int, stream: int) -> Array:
     return number(first + stream)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reductions.importance.bins import BINS, PRIOR, SCORES, STEP, within
-from reductions.importance.gates import Gates, masked
+from reductions.importance.gates import Gates, all_open, masked
 from reductions.importance.proposal import log_ratios
 
 _MOST_STEPS, _PATIENCE = 48, 12  # in all, and since the tempering last eased
@@ -44,8 +44,7 @@ def draw(histograms: np.ndarray, count: int, rng: np.random.Generator, gates: Ga
     """The bins and the uniform numbers (coordinate, draw) of a Latin hypercube sample from a component."""
     bins, idle = np.split(_bins(np.vstack([histograms, PRIOR]), count, rng), [-1])
     for i, own in gates.items():
-        opened = np.logical_and.reduce([gate.bins[bins[gate.coordinate]] for gate in own])
-        bins[i] = np.where(opened, bins[i], np.roll(idle[0], 37 * i))
+        bins[i] = np.where(all_open(own, bins), bins[i], np.roll(idle[0], 37 * i))
     return bins, within(bins, rng.random(bins.shape))
 
 

@@ -4,7 +4,7 @@ A proposal that pushed such a coordinate regardless would waste a part of its dr
 all. So a gated coordinate follows the prior unless its gates are open.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -30,11 +30,16 @@ class Gate(NamedTuple):
 Gates = dict[int, list[Gate]]
 
 
+def all_open(own: Iterable[Gate], bins: np.ndarray | Mapping[int, np.ndarray]) -> np.ndarray:
+    """In which draws every one of a coordinate's gates is open, given the bins by coordinate."""
+    return np.asarray(np.all([gate.bins[bins[gate.coordinate]] for gate in own], 0))
+
+
 def masked(bins: np.ndarray, gates: Gates) -> np.ndarray:
     """The bins (coordinate, draw), with BINS in place of those that lie behind a shut gate."""
     found = bins.copy()
     for coordinate, own in gates.items():
-        found[coordinate, ~np.all([gate.bins[bins[gate.coordinate]] for gate in own], 0)] = BINS
+        found[coordinate, ~all_open(own, bins)] = BINS
     return found
 
 

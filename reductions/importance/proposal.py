@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from reductions.importance.bins import BINS, PRIOR, within
-from reductions.importance.gates import Gates
+from reductions.importance.gates import Gates, all_open
 
 _THINNER = 32  # how many times fewer draws than another's a bin may get, and still count as covered
 
@@ -65,7 +65,7 @@ class Proposal:
         numbers, logs = [], np.zeros((len(self.shares) - 1, *picker.shape))
         passed = {gate.coordinate: picker for own in self.gates.values() for gate in own}
         for i, knots, table, u in zip(self.coordinates.tolist(), self._knots, self._logs, uniforms):
-            opened = np.all([gate.bins[passed[gate.coordinate]] for gate in self.gates.get(i, ())], 0)
+            opened = all_open(self.gates.get(i, ()), passed)
             place = np.interp(raised * opened + u, knots, places)
             bins = np.minimum(place.astype(np.intp), BINS - 1)
             numbers.append(within(bins, place - bins))

@@ -9,6 +9,7 @@ import numpy as np
 from reductions.core.arrays import Array, Axis, Dim, Env, part
 from reductions.core.estimates import GROUPS, coarseness, estimates, replicated, sample, singles, spread
 from reductions.core.evaluation import evaluate
+from reductions.core.sampling import without_proposal
 from reductions.methods.aps import chain_seeds
 from reductions.methods.monte_carlo import ROUNDING
 from reductions.reduction import Reduction
@@ -96,11 +97,6 @@ class Objective:
             stderr = np.maximum(stderr, coarseness(each).filled(shape) / count)
         good = values >= values.max(0) - _WORSE * stderr - ROUNDING * np.abs(values.max(0))
         return np.take_along_axis(points, good.argmax(0)[None, None], 1)[:, 0]
-
-
-def without_proposal(env: Env) -> Env:
-    """For draws of more nodes than the importance proposal in `env` was fitted to."""
-    return {dim: value for dim, value in env.items() if dim != Axis.PROPOSAL}
 
 
 def best_few(points: np.ndarray, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from reductions.core.arrays import Axis, Env, unboxed
+from reductions.core.sampling import without_proposal
 from reductions.methods.aps import chain_seeds, finalists
 from reductions.optimise import amounts, genetic, interval
-from reductions.optimise.objective import Objective, without_proposal
+from reductions.optimise.objective import Objective
 from reductions.pilot.tuning import Tuning
 from reductions.reduction import Reduction
 from reductions.runtime import prng

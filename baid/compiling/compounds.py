@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from baid.compiling.convolutions import RepeatedSums
+from baid.compiling.convolutions import RepeatedSums, repeated_sums
 from baid.compiling.distributions import Frozen, Law, Point, Scipy
 from baid.compiling.inversions import QUANTILES
 
@@ -151,7 +151,7 @@ def _own_sums(size: Law) -> RepeatedSums:
 
 @lru_cache(64)
 def _distribution_sums(distribution: Any) -> RepeatedSums:
-    return RepeatedSums(Scipy(distribution).far_quantile, *map(float, distribution.support()))
+    return repeated_sums(Scipy(distribution).far_quantile, *map(float, distribution.support()))
 
 
 class _Family:
@@ -172,7 +172,7 @@ class _Family:
 @lru_cache(2 * _MOST_SHAPES)
 def _family_sums(family: _Family, parameters: tuple[tuple[str, float], ...]) -> RepeatedSums:
     frozen = family.family(**dict(parameters))
-    return RepeatedSums(Frozen(frozen).far_quantile, *map(float, frozen.support()))
+    return repeated_sums(Frozen(frozen).far_quantile, *map(float, frozen.support()))
 
 
 def _shaped(size: Frozen, shapes: list[np.ndarray], counts: np.ndarray, scores: np.ndarray) -> np.ndarray:

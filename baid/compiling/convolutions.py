@@ -2,9 +2,13 @@
 
 A sum is held as its quantiles at fixed normal scores, and convolved by quadrature over those scores. Unlike a Fourier
 transform on an even grid, that keeps its relative accuracy far into a tail, however heavy or light the tail is.
+Quadrature needs smooth quantiles. A size without them, such as a histogram, is cut into bins whose means are added.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -15,6 +19,11 @@ SCORES = np.linspace(-_REACH, _REACH, 1025)  # close enough for straight lines b
 _KNOTS = slice(None, None, 16)  # the scores at which a convolution is worked out
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(48)
 _BITS = 4  # significant bits of the counts that have tables. Between two such, quantiles are linear to about 5e-4.
+_WEIGHTS_OF_SCORES = np.exp(-(SCORES**2) / 2) / np.exp(-(SCORES**2) / 2).sum()
+_BINS, _POINTS_PER_BIN = 512, 64  # the points place a jump in a size's quantiles to within 3e-4 of a score
+_EDGES = np.linspace(-_REACH, _REACH, _BINS + 1)
+_MOST_MISS = 0.01  # in scores, by which a spline through the knots may miss a size that counts as smooth
+_MOST_DRIFT = 3e-4  # the share by which quadrature may move the mean of a sum; bins move it about as far
 
 
 class Sum:
@@ -80,17 +89,76 @@ class Sum:
         return Sum(self.unwarp(np.minimum(np.maximum.accumulate(smooth), 700)), self.low, self.high)
 
 
-class RepeatedSums:
-    """The sums of any number of draws of a distribution, from its `quantile`, in which -u stands for 1 - u."""
+class BinnedSum:
+    """A distribution by its `means` between the scores of `_EDGES`. Sums keep the mean, whatever its shape."""
 
-    def __init__(self, quantile: Callable[[np.ndarray], np.ndarray], low: float, high: float) -> None:
-        tails = special.ndtr(-np.abs(SCORES))
-        values = quantile(np.where(SCORES > 0, -tails, tails))
+    def __init__(self, means: np.ndarray) -> None:
+        self.means, self.values = means, np.interp(SCORES, (_EDGES[1:] + _EDGES[:-1]) / 2, means)
+
+    @classmethod
+    def of(cls, quantile: Callable[[np.ndarray], np.ndarray]) -> "BinnedSum":
+        edges = np.linspace(-_REACH, _REACH, _BINS * _POINTS_PER_BIN + 1)
+        scores = ((edges[1:] + edges[:-1]) / 2).reshape(_BINS, -1)
+        return cls(np.average(_at_scores(quantile, scores), 1, np.exp(-(scores**2) / 2)))
+
+    def __add__(self, other: "BinnedSum") -> "BinnedSum":
+        """Add each pair of means, and bin the totals. Each half is counted from its own end, to keep its tail."""
+        tails = special.ndtr(_EDGES[: _BINS // 2 + 1])
+        tails[0] = 0
+        chances = np.r_[np.diff(tails), np.diff(tails)[::-1]]
+        order = np.argsort(totals := np.add.outer(self.means, other.means).ravel())
+        totals, chances = totals[order], np.outer(chances, chances).ravel()[order]
+        halves = []
+        for way in 1, -1:
+            mass, moment = (np.r_[0, np.cumsum(part[::way])] for part in (chances, chances * totals))
+            halves.append((np.diff(np.interp(tails, mass, moment)) / np.diff(tails))[::way])
+        return BinnedSum(np.maximum.accumulate(np.concatenate(halves)))
+
+
+def _at_scores(quantile: Callable[[np.ndarray], np.ndarray], scores: np.ndarray) -> np.ndarray:
+    tails = special.ndtr(-np.abs(scores))
+    return quantile(np.where(scores > 0, -tails, tails))
+
+
+@dataclass(frozen=True)
+class _Size:
+    """A distribution as a key of a cache. It is known by its `values` at `SCORES`, since a rule may make it anew."""
+
+    values: bytes
+    low: float
+    high: float
+    quantile: Callable[[np.ndarray], np.ndarray] = field(compare=False)
+
+
+def repeated_sums(quantile: Callable[[np.ndarray], np.ndarray], low: float, high: float) -> "RepeatedSums":
+    """The sums of a distribution from `low` to `high`, from its `quantile`, in which -u stands for 1 - u."""
+    return _kept_sums(_Size(np.asarray(_at_scores(quantile, SCORES), float).tobytes(), low, high, quantile))
+
+
+class RepeatedSums:
+    """The sums of any number of draws of a distribution."""
+
+    def __init__(self, size: _Size) -> None:
+        values = np.frombuffer(size.values)
         if not np.isfinite(values).all():
             raise ValueError("the size of a Compound has quantiles that are not finite. Check its parameters")
-        self._tables = {1: Sum(values, low, high)}
+        self._tables: dict[int, Any] = {1: Sum(values, size.low, size.high)}  # all Sums, or all BinnedSums
+        if not self._is_smooth():
+            self._tables = {1: BinnedSum.of(size.quantile)}
 
-    def _table(self, count: int) -> Sum:
+    def _is_smooth(self) -> bool:
+        """Whether a spline follows the size, and its sums keep their mean, if a far tail does not carry that."""
+        size, body = self._tables[1], np.abs(SCORES) < 5
+        spline = size.through(SCORES[_KNOTS], size.warped[_KNOTS])
+        shares = np.abs(size.values) * _WEIGHTS_OF_SCORES
+        apart = np.abs(spline.values - size.values) > _MOST_DRIFT * np.abs(size.values[np.abs(SCORES) < 1]).max()
+        if (body & apart & (np.abs(size.score(spline.values) - SCORES) > _MOST_MISS)).any():
+            return False
+        drifts = ((self._table(n).values / n - size.values) @ _WEIGHTS_OF_SCORES for n in (2, 4, 8))
+        heavy = shares[np.abs(SCORES) > 7].sum() > _MOST_DRIFT * shares.sum()
+        return heavy or all(abs(drift) <= _MOST_DRIFT * shares.sum() for drift in drifts)
+
+    def _table(self, count: int) -> Any:
         if count not in self._tables:
             part = 1 if count % 2 else count // 2
             self._tables[count] = self._table(part) + self._table(count - part)
@@ -116,7 +184,8 @@ class RepeatedSums:
         nearest = np.clip(np.rint(places), 1, len(SCORES) - 2)
         cells, offsets = np.searchsorted(distinct, counts) * len(SCORES) + nearest.astype(np.intp), places - nearest
         before, middle, after = rows[cells - 1], rows[cells], rows[cells + 1]
-        return np.asarray(middle + offsets * ((after - before) + offsets * (after - 2 * middle + before)) / 2)
+        parabola = middle + offsets * ((after - before) + offsets * (after - 2 * middle + before)) / 2
+        return np.asarray(np.clip(parabola, before, after))  # it would overshoot at a jump
 
     def mixed(self, counts: np.ndarray, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rising values and their normal scores, for a sum whose count has these chances. No count is 0."""
@@ -125,3 +194,6 @@ class RepeatedSums:
         scores = np.stack([np.interp(values, row, SCORES, -40, 40) for row in rows])
         below, above = (chances @ special.ndtr(sign * scores) / chances.sum() for sign in (1, -1))
         return values, np.clip(np.where(below < 0.5, special.ndtri(below), -special.ndtri(above)), -40, 40)
+
+
+_kept_sums = lru_cache(64)(RepeatedSums)

@@ -26,6 +26,28 @@ def test_the_quantiles_of_a_sum(size, total):
     assert -special.ndtri(total(counts * 1.0).sf(values)) == pytest.approx(SCORES + 0 * counts, abs=0.02)
 
 
+@pytest.mark.parametrize(
+    "size",
+    [
+        stats.rv_histogram(([90, 0, 9, 0, 1], [0, 1, 10, 11, 100, 101]), density=False)(),
+        stats.rv_histogram(([50, 30, 15, 4, 1], [0, 1, 10, 100, 1e3, 1e4]), density=False)(),
+        stats.truncpareto(0.5, 1e6),
+    ],
+    ids=["gaps", "decades", "capped"],
+)
+def test_a_sum_of_sizes_that_are_not_smooth(size):
+    """The chances are against 200,000 plain sums: within five standard errors, or 1% for the bins."""
+    scores = np.linspace(-7, 7, 20_001)
+    weights = stats.norm.pdf(scores) / stats.norm.pdf(scores).sum()
+    values = law_of(baid.Compound(np.array([[5], [24]]), size)).drawn(np.array(0.5), special.ndtr(scores))
+    assert values @ weights == pytest.approx(size.mean() * np.array([5, 24]), rel=5e-4)
+    assert values.min() >= 0
+    sums = size.rvs((200_000, 5), random_state=0).sum(1)
+    for chance in 0.5, 0.1, 0.02:
+        found = weights[values[0] > np.quantile(sums, 1 - chance)].sum()
+        assert found == pytest.approx(chance, abs=5 * (chance / len(sums)) ** 0.5 + 0.01 * chance)
+
+
 def test_a_shape_that_varies_is_interpolated():
     shapes = np.geomspace(0.8, 3, 7)[:, None]
     values = law_of(baid.Compound(5, stats.gamma(shapes))).drawn(np.array(0.5), special.ndtr(SCORES))

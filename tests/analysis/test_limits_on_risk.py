@@ -101,6 +101,18 @@ def test_a_continuous_choice_stops_at_its_limit():
     assert solution.gap is None
 
 
+def test_a_retention_rises_to_its_limit_on_a_cvar():
+    """Every loss of the worst tenth passes the retention, so the CVaR is 0.9 of that and 0.1 of the losses' own."""
+    losses = stats.expon.ppf((np.arange(200) + 0.5) / 200)
+    game = baid.Diagram()
+    game.defender.decision("kept", baid.Interval(0, 6))
+    game.chance("loss", dict.fromkeys(losses.tolist(), 1 / 200))
+    game.derived("net", lambda loss, kept: np.minimum(loss, kept) + 0.1 * np.maximum(loss - kept, 0))
+    game.defender.utility(lambda net, kept: -net - 1.5 * np.exp(-kept))
+    game.defender.requires(baid.CVaR("net", 0.9), most=0.9 * 2 + 0.1 * losses[-20:].mean())
+    assert game.solve(rng=0).decide("kept") == pytest.approx(2, abs=0.01)
+
+
 def test_a_limit_that_draws_cannot_settle_is_said_to_be_so():
     game = baid.Diagram()
     game.chance("count", stats.poisson(3))

@@ -23,6 +23,7 @@ from baid.solving.result import Outcome
 
 _MOST_EDGES = 64  # values at which a tail may start, up to which each is tried
 _MOST_STEPS = 8  # of moving the edge of a tail to where the last policy has it
+_SETTLED = 0.01  # the share of what her limits cost, under which the gain of such a step is the last
 
 
 class Unattainable(ModelError):
@@ -114,15 +115,28 @@ class Limits:
                 list(map(cap_of, [self.outcome] * len(at), requirements, at)) for at in product(*filter(None, edges))
             )
             return _best_of([outcome for caps in capped if (outcome := self._solver.best(caps))])
-        found: list[Outcome] = []
-        for like in self.outcome, *(self.safest(r) for r in requirements if isinstance(r.measure, CVaR)):
-            worth = -math.inf
-            for _ in range(_MOST_STEPS):
-                better = self._solver.best(self._caps(requirements, like))
-                if not better or (gained := expectation(better).value) <= worth:
+        starts = self.outcome, *(self.safest(r) for r in requirements if isinstance(r.measure, CVaR))
+        return _best_of([replace(step, gap=math.inf) for like in starts for step in self._ascent(requirements, like)])
+
+    def _ascent(self, requirements: Sequence[Requirement], like: Outcome) -> list[Outcome]:
+        """Ever better outcomes, each with its tails capped from where they start in the last.
+
+        With a continuous decision that only creeps up to a limit, so after two steps the edges are aimed ahead.
+        """
+        steps, worth, aims = list[Outcome](), -math.inf, True
+        for _ in range(_MOST_STEPS):
+            aimed = aims and len(steps) > 1
+            edges = [_aimed_edge(steps[-2], like, r) if aimed else _edge(like, r) for r in requirements]
+            better = self._solver.best([cap_of(self.outcome, r, edge) for r, edge in zip(requirements, edges)])
+            if better and (gain := (gained := expectation(better).value) - worth) > 0:
+                like, worth, steps = better, gained, [*steps, better]
+                if aimed and gain <= _SETTLED * (self.utility(self.outcome).value - worth):
                     break
-                like, worth, found = better, gained, [*found, replace(better, gap=math.inf)]
-        return _best_of(found)
+            elif aimed and edges != [_edge(like, r) for r in requirements]:
+                aims = False
+            else:
+                break
+        return steps
 
     def safest(self, requirement: Requirement) -> Outcome:
         """The policy that takes a requirement's measure furthest to its allowed side, whatever that costs."""
@@ -148,6 +162,15 @@ def _edge(outcome: Outcome, requirement: Requirement) -> float:
         return 0.0
     profile = Distribution(outcome, measure.node, {}, tails=False)
     return profile.inverse(measure.level if requirement.sign > 0 else 1 - measure.level)
+
+
+def _aimed_edge(before: Outcome, last: Outcome, requirement: Requirement) -> float:
+    """Where a tail would start if its measure went on to the limit, along the secant through two outcomes."""
+    if not isinstance(requirement.measure, CVaR):
+        return 0.0
+    edge, (old, new) = _edge(last, requirement), (measure_of(o, requirement.measure).value for o in (before, last))
+    ahead = max((requirement.limit - new) / (new - old), 0) if new != old else 0
+    return edge + ahead * (edge - _edge(before, requirement))
 
 
 def _best_of(outcomes: Sequence[Outcome]) -> Outcome | None:

@@ -438,6 +438,16 @@ def test_many_branches_take_a_bounded_number_of_runs(rule, most):
     assert 1 <= runs.call_count <= most
 
 
+@functools.cache
+def paths(steps):
+    return 1 if steps < 2 else paths(steps - 1) + paths(steps - 2)
+
+
+def test_a_recursion_keeps_its_cache():
+    """Without it there would be billions of calls."""
+    called(lambda share: paths(int(60 * share)), 1, 4096)
+
+
 @pytest.mark.parametrize(
     ("utility", "message"),
     [

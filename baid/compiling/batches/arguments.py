@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,16 @@ class AmountNumbers(Opaque, Mapping[Hashable, Any]):
     __rand__ = __and__
 
 
+@cache
+def _parameters(method: str) -> list[str]:
+    """The names of the parameters of a Generator's method, if it can draw for many cells at once."""
+    from baid.compiling.inversions import QUANTILES  # which loads SciPy
+
+    if method != "integers" and method not in QUANTILES:
+        raise Unsupported
+    return ["low", "high"] if method == "integers" else list(inspect.signature(QUANTILES[method]).parameters)[1:]
+
+
 class Draws(Opaque):
     """A simulator's `rng`. Cells on one path have drawn equally many numbers, so each gets what a plain call would."""
 
@@ -90,11 +101,7 @@ class Draws(Opaque):
         self._run, self._streams, self._seen = run, streams, seen
 
     def __getattr__(self, name: str) -> Any:
-        from baid.compiling.inversions import QUANTILES  # which loads SciPy
-
-        if name != "integers" and name not in QUANTILES:
-            raise Unsupported
-        names = ["low", "high"] if name == "integers" else list(inspect.signature(QUANTILES[name]).parameters)[1:]
+        names = _parameters(name)
 
         def draw(*arguments: Any, **named: Any) -> Numbers:
             given = {*map(type, arguments), *map(type, named.values())}

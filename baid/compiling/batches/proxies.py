@@ -48,6 +48,7 @@ class Surroundings:
         self.survey, self.parted = Survey((), packages), parted
         self.run = Lockstep(0)
         self.depth = 0  # of the calls of the user's functions that are under way
+        self._within: set[Any] = set()  # the cached functions among those
         self._proxies: dict[int, Proxy] = {}
         self._copies: dict[FunctionType, FunctionType] = {}
 
@@ -100,7 +101,7 @@ class Surroundings:
                 return self.look_up(lambda key: function(key, *rest), arguments[0])
         if varies([*arguments, *named.values()]):
             if hasattr(kind, "cache_info") and self.is_open(function.__wrapped__):
-                return self._enter(function.__wrapped__, arguments, named)
+                return self._cached(function, arguments, named)
             try:
                 if other := counterpart(function):
                     return other(*arguments, **named)
@@ -132,6 +133,17 @@ class Surroundings:
             return joined(self.run, call, [*arguments, *named.values()]) if self.depth > 1 else call()
         finally:
             self.depth -= 1
+
+    def _cached(self, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
+        """Go into a function under `functools.cache`. A recursion needs its cache, and so goes on in plain calls."""
+        if function in self._within:
+            parts = [part if type(part) is Numbers else unwrapped(part) for part in arguments]
+            return each(partial(function, **unwrapped(named)), parts, self.seen, typed=True)
+        self._within.add(function)
+        try:
+            return self._enter(function.__wrapped__, arguments, named)
+        finally:
+            self._within.remove(function)
 
     def _copy(self, function: FunctionType) -> FunctionType:
         """A function with the same code, whose variables hold proxies."""

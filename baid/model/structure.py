@@ -199,6 +199,14 @@ class Structure:
             since[name] = turn + 1
             self.knows[name] = Memory(since, turn) if self.recall else node.observes
             for parent in node.limited_by:
+                if isinstance(self.nodes[parent], Uncertain):
+                    copy = f"seen_{parent}"
+                    raise ModelError(
+                        f"The allowed rule of {name!r} names the uncertain quantity {parent!r}, and may name only what "
+                        f"is observed. Name a copy instead, and put that in observes=[...]:\n"
+                        f"    game.derived({copy!r}, baid.Rule(lambda value: value, [{parent!r}]))",
+                        node.where,
+                    )
                 if parent not in self.knows[name]:
                     raise ModelError(
                         f"The allowed rule of {name!r} names {parent!r}, which the decision does not observe. "

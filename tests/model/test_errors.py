@@ -135,6 +135,20 @@ def test_around_on_a_continuous_node(game):
         game.solve()
 
 
+def test_his_type_limits_his_options_through_a_copy():
+    def spending(name, observes):
+        game = baid.Diagram()
+        game.attacker.uncertain("cash", {1: 0.3, 2: 0.7})
+        game.derived("seen_cash", baid.Rule(lambda value: value, ["cash"]))
+        game.attacker.decision("spend", [1, 2], observes, baid.Rule(lambda spend, cash: spend <= cash, ["spend", name]))
+        game.attacker.utility(lambda spend: spend)
+        return game.solve().forecast("spend")
+
+    with refused("names the uncertain quantity 'cash'", "game.derived('seen_cash'"):
+        spending("cash", [])
+    assert spending("seen_cash", ["seen_cash"])[2] == pytest.approx(0.7)
+
+
 def test_she_cannot_observe_his_type(game):
     game.attacker.uncertain("nerve", {0: 0.5, 1: 0.5})
     game.defender.decision("chase", [0, 1], observes=["nerve"])

@@ -77,9 +77,8 @@ def of_quantity(study: Study, name: str, before: str) -> tuple[int, Classify]:
     """The number of states, and the function that gives each type's."""
     fitted = study.others.some(0, _FITTED) if study.others.sampled else study.others
     values = draws(fitted, name)
-    distinct = np.unique(values, axis=1)
     finite = not fitted.sampled or study.game.domains[name].states is not None
-    if finite and distinct.shape[1] <= _MOST_STATES:
+    if finite and (distinct := np.unique(values, axis=1)).shape[1] <= _MOST_STATES:
         return distinct.shape[1], lambda types: _nearest(draws(types, name), distinct)
     count = bands(study, study.others.count if fitted.sampled else _FITTED)
     if len(values) == 1:
@@ -111,8 +110,9 @@ def _favoured(study: Study, name: str, before: str, fitted: TypeBatch, count: in
         best = np.where(allowed, (features(types) @ slopes).reshape(-1, *allowed.shape), -np.inf).argmax(-1)
         return (best[..., None] == np.arange(allowed.shape[-1])).reshape(types.count, -1).T
 
-    patterns, counts = np.unique(choices(fitted), axis=1, return_counts=True)
-    common = patterns[:, np.argsort(-counts, kind="stable")[:count]]
+    patterns = choices(fitted)
+    _, first, counts = np.unique(np.packbits(patterns, 0), axis=1, return_index=True, return_counts=True)
+    common = patterns[:, first[np.argsort(-counts, kind="stable")[:count]]]
     return common.shape[1], lambda types: _nearest(choices(types), common)
 
 

@@ -1,4 +1,4 @@
-"""Commitment: large tables, listed and sampled types, a secret of hers, and routes that are too many to list."""
+"""Commitment: large tables, listed and sampled types, and a secret of hers."""
 
 import numpy as np
 from measuring import baseline, main, report, timed

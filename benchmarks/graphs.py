@@ -2,7 +2,7 @@
 
 import networkx as nx
 import numpy as np
-from measuring import main, report, timed
+from measuring import baseline, main, report, timed
 from scipy import stats
 
 import baid
@@ -17,6 +17,20 @@ def convoys():
         graph = road_map(rows, columns)
         seconds, solution = timed(convoy(graph, 0, len(graph) - 1).solve, rng=0, n_jobs=1)
         report(f"convoy on {len(graph.edges):,} roads", f"{seconds:.2g} s", f"gap {solution.gap}")
+
+
+def commitments():
+    """The yardstick is a double oracle that is written for this one game."""
+    by_hand = baseline("networks")
+    for shape in (5, 8), (12, 12):
+        graph, hours, stop, _ = by_hand.roads(*shape)
+        nx.set_edge_attributes(graph, {e: {"hours": h, "stop": p} for e, h, p in zip(graph.edges, hours, stop)})
+        seconds, solution = timed(convoy(graph, 0, len(graph) - 1).solve, rng=0, n_jobs=1, commit="route")
+        theirs, (value, *_) = timed(by_hand.convoy, *shape)
+        detail = (
+            f"{seconds:.2g} s; gap {solution.gap:.0e}, {solution.expected_utility.value - value:.0e} from its value"
+        )
+        report(f"a mix of routes on {len(graph.edges)} roads: time", f"{seconds / theirs:.1f}x", detail)
 
 
 def smugglers():
@@ -49,4 +63,4 @@ def types():
 
 
 if __name__ == "__main__":
-    main(convoys, smugglers, types)
+    main(convoys, commitments, smugglers, types)

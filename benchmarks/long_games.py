@@ -1,6 +1,6 @@
 """Long games with a hidden state: time, utility and gap."""
 
-from measuring import main, report, timed
+from measuring import baseline, main, report, timed
 
 from baid.examples.campaign import campaign
 from baid.examples.intruder import intruder
@@ -26,6 +26,9 @@ def intrusions():
     for steps in 4, 5, 6, 10, 30:
         seconds, solution = solved(intruder(steps))
         report(f"intruder({steps})", f"{seconds:.2g} s", answer(solution))
+        if steps >= 10:
+            theirs, bounds = timed(baseline("networks").intruder, steps)
+            report("  speed against a search by hand", f"{theirs / seconds:.1f}x", "{:.5f} to {:.5f}".format(*bounds))
 
 
 def campaigns():

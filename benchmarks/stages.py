@@ -6,7 +6,7 @@ Times are processor seconds on one core, for the solve and her expected utility.
 import time
 
 import numpy as np
-from measuring import main, report
+from measuring import baseline, clocked, main, report
 from scipy import stats
 
 import baid
@@ -106,6 +106,7 @@ def duel(rounds=20):
 def examples():
     seconds, solution, utility = solved(disinformation.game)
     report("disinformation", f"{seconds:.1f} s", f"watch {solution.decide('watch'):.3f}, worth {utility:.2f}")
+    report("  time over that of grids by hand", f"{seconds / clocked(baseline('stages').disinformation)[0]:.1f}x")
     seconds, solution, _ = solved(auction.auction(None))
     values = np.linspace(0, 1.1, 221)
     error = np.abs(solution.policy("her_bid")(values) - np.minimum(values, 1) / 2).max()

@@ -9,7 +9,7 @@ NAMES = [
     "continuous",
     "plain_rules",
     "long_games",
-    "stages",
+    "continuous_stages",
     "amounts",
     "cyber",
     "enough_types",

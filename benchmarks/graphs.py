@@ -27,9 +27,7 @@ def commitments():
         nx.set_edge_attributes(graph, {e: {"hours": h, "stop": p} for e, h, p in zip(graph.edges, hours, stop)})
         seconds, solution = timed(convoy(graph, 0, len(graph) - 1).solve, rng=0, n_jobs=1, commit="route")
         theirs, (value, *_) = timed(by_hand.convoy, *shape)
-        detail = (
-            f"{seconds:.2g} s; gap {solution.gap:.0e}, off by {solution.expected_utility.value - value:.0e}"
-        )
+        detail = f"{seconds:.2g} s; gap {solution.gap:.0e}, off by {solution.expected_utility.value - value:.0e}"
         report(f"a mix of routes on {len(graph.edges)} roads: time", f"{seconds / theirs:.1f}x", detail)
 
 

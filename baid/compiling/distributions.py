@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from baid.compiling.quantiles import WORTH_A_TABLE, Quantile, gamma, summed, tabulated
+from baid.compiling.quantiles import WORTH_A_TABLE, Quantile, beta, gamma, summed, tabulated
 from baid.model.rules import plain
 from reductions.importance.bins import TINY
 
@@ -282,9 +282,9 @@ class Frozen(Scipy):
             return self.loc + summed(self.family, u, shapes) if self._searched else self.distribution.ppf(u)
         lower, upper = self.family.ppf, self.family.isf
         if self.name == "beta":  # far in a tail, SciPy's own methods warn that their search gave up
-            from scipy.special import betainccinv, betaincinv
+            from scipy.special import betainccinv
 
-            lower, upper = (lambda u, a, b: betaincinv(a, b, u)), (lambda u, a, b: betainccinv(a, b, u))
+            lower, upper = beta, lambda u, a, b: betainccinv(a, b, u)
         if self.name in ("gamma", "erlang", "chi2"):
             lower = (lambda u, df: 2 * gamma(u, np.divide(df, 2))) if self.name == "chi2" else gamma
         found = np.array(lower(np.abs(u), *shapes))

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 WORTH_A_TABLE = 2048  # points
 _CELLS = 256  # of a table of quantiles, each with a cubic of its own
@@ -13,8 +14,10 @@ _REACH = 21.6  # in log odds, just past the most extreme uniform number of a pla
 _LEAST = 1.01 / (1 + math.exp(_REACH))
 _TOLERANCE = 1e-4  # the worst error that is accepted, as a shift of the log odds
 _STEP, _MOST_STEPS = 16, 256  # counts whose probabilities are added up at a time, and how often
-_WORTH_A_POLYNOMIAL = 256  # points
-_MOST_SCORE, _MOST_SPREAD = 4.5, 1.5  # that the polynomial for gamma quantiles covers: shapes from 0.44 up
+_WORTH_A_POLYNOMIAL = 512  # points: more than a table takes, which is thus made from exact quantiles
+_POINTS_PER_SHAPE = 2  # with fewer, the beta's polynomial is no faster than SciPy
+_SHAPES_AT_ONCE = 512  # whose terms stay in the processor's cache
+_MOST_SCORE, _MOST_SPREAD = 4.5, 1.5  # that the polynomials cover: gamma shapes from 0.44 up
 _SCORE_DEGREE, _SHAPE_DEGREE = 22, 16
 
 Quantile = Callable[[np.ndarray], np.ndarray]
@@ -67,41 +70,95 @@ def _spline(values: np.ndarray) -> np.ndarray:
 def gamma(u: np.ndarray, shape: Any) -> np.ndarray:
     """Quantiles of the standard gamma distribution, for shapes that may differ from point to point.
 
-    With the normal score z, and s = 1 / sqrt(shape), log(x / shape) / s is smooth, and tends to z as s falls.
-    A polynomial in both gives x to within 6 parts in a million. SciPy gets far tails and small shapes.
+    With the normal score z, and the spread s = 1 / sqrt(shape), log(x / shape) / s is smooth, and tends to z as s
+    falls. A polynomial in both gives x to within 6 parts in a million. SciPy gets far tails and small shapes.
     """
-    from scipy.special import gammaincinv, ndtri
+    from scipy.special import gammaincinv
 
-    shape = np.where(np.greater(shape, 0), shape, np.nan)  # as `scipy.stats` has it
+    shape = _valid(shape)
     if np.broadcast(u, shape).size < _WORTH_A_POLYNOMIAL:
         return gammaincinv(shape, u)
-    z, usual = ndtri(u) / _MOST_SCORE, np.greater_equal(shape, _MOST_SPREAD**-2) & np.isfinite(shape)
-    near, held = np.abs(z) <= 1, np.where(usual, shape, 1.0)
-    z, s = np.where(near, z, 0), held**-0.5
-    powers = np.vander(2 * s.ravel() / _MOST_SPREAD - 1, _SHAPE_DEGREE + 1, increasing=True)
-    *lower, top = (_gamma_polynomial() @ powers.T).reshape(-1, *s.shape) * s
+    return _mended(shape * np.exp(_log_ratio(_gamma_polynomial(), u, shape**-0.5)), gammaincinv, shape, u)
+
+
+def beta(u: np.ndarray, a: Any, b: Any) -> np.ndarray:
+    """Quantiles of the beta distribution, by the method of `gamma` and as closely.
+
+    The odds x / (1 - x) are a ratio of two gamma variables. So their logarithm, less that of a / b, has the spread
+    s = sqrt(1 / a + 1 / b), and the polynomial has a third variable: the share of s² that is due to a.
+    """
+    from scipy.special import betaincinv
+
+    if np.broadcast(u, a, b).size < max(_WORTH_A_POLYNOMIAL, _POINTS_PER_SHAPE * np.broadcast(a, b).size):
+        return betaincinv(a, b, u)
+    held_a, held_b = _valid(a), _valid(b)
+    spread, share = np.sqrt(1 / held_a + 1 / held_b), held_b / (held_a + held_b)
+    scaled = held_a * np.exp(_log_ratio(_beta_polynomial(), u, spread, share))
+    return _mended(scaled / (scaled + held_b), betaincinv, a, b, u)
+
+
+def _valid(shape: Any) -> np.ndarray:
+    """A shape, or NaN where no distribution has it."""
+    return np.where(np.greater(shape, 0) & np.isfinite(shape), shape, np.nan)
+
+
+def _log_ratio(polynomial: np.ndarray, u: np.ndarray, spread: np.ndarray, *shares: np.ndarray) -> np.ndarray:
+    """The spread times a polynomial from `_interpolated`. It is NaN where that does not reach."""
+    from scipy.special import ndtri
+
+    z, spread = ndtri(u) / _MOST_SCORE, np.where(spread <= _MOST_SPREAD, spread, np.nan)
+    z, places = np.where(np.abs(z) <= 1, z, np.nan), [2 * x.ravel() - 1 for x in (spread / _MOST_SPREAD, *shares)]
+    by_score = np.empty((len(polynomial), spread.size))
+    for start in range(0, spread.size, _SHAPES_AT_ONCE):
+        terms, *others = (chebyshev.chebvander(x[start : start + _SHAPES_AT_ONCE], _SHAPE_DEGREE).T for x in places)
+        for other in others:
+            terms = (terms[:, None] * other).reshape(-1, other.shape[1])
+        by_score[:, start : start + _SHAPES_AT_ONCE] = polynomial @ terms
+    *lower, top = by_score.reshape(-1, *spread.shape) * spread
     found = top * z
     for coefficient in lower[:0:-1]:
         found += coefficient
         found *= z
-    found = held * np.exp(found + lower[0])
-    if not (near.all() and usual.all()):
-        rest, u, shape = np.broadcast_arrays(~(near & usual), u, shape)
-        found[rest] = gammaincinv(shape[rest], u[rest])
+    return np.asarray(found + lower[0])
+
+
+def _mended(found: np.ndarray, exact: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
+    """`found`, with `exact` of the arguments in place of each NaN."""
+    if (rest := np.isnan(found)).any():
+        found[rest] = exact(*(np.broadcast_to(argument, rest.shape)[rest] for argument in arguments))
     return found
+
+
+def _interpolated(log_ratio: Callable[..., np.ndarray], shares: int) -> np.ndarray:
+    """The polynomial through `log_ratio(z, spread, *shares) / spread` at Chebyshev points.
+
+    It has a row for each power of the score, and a column for each product of Chebyshev polynomials in the rest.
+    """
+    scores, places = chebyshev.chebpts1(_SCORE_DEGREE + 1), chebyshev.chebpts1(_SHAPE_DEGREE + 1)
+    z, spread, *rest = np.ix_(_MOST_SCORE * scores, _MOST_SPREAD * (places + 1) / 2, *[(places + 1) / 2] * shares)
+    values = log_ratio(z, spread, *rest) / spread
+    for _ in range(1 + shares):  # each turn takes the second axis, and puts it last
+        values = np.tensordot(values, np.linalg.inv(chebyshev.chebvander(places, _SHAPE_DEGREE)), (1, 1))
+    return np.linalg.solve(np.vander(scores, increasing=True), values.reshape(len(scores), -1))
 
 
 @cache
 def _gamma_polynomial() -> np.ndarray:
-    """The coefficients (power of the score, power of the spread), by interpolation at Chebyshev points."""
-    from numpy.polynomial import chebyshev, polynomial
     from scipy.special import gammaincinv, ndtr
 
-    scores, spreads = chebyshev.chebpts1(_SCORE_DEGREE + 1), chebyshev.chebpts1(_SHAPE_DEGREE + 1)
-    s = _MOST_SPREAD * (spreads + 1) / 2
-    values = np.log(gammaincinv(s**-2, ndtr(_MOST_SCORE * scores)[:, None]) * s**2) / s
-    by_score = np.linalg.solve(polynomial.polyvander(scores, _SCORE_DEGREE), values)
-    return np.linalg.solve(polynomial.polyvander(spreads, _SHAPE_DEGREE), by_score.T).T
+    return _interpolated(lambda z, spread: np.log(gammaincinv(spread**-2, ndtr(z)) * spread**2), shares=0)
+
+
+@cache
+def _beta_polynomial() -> np.ndarray:
+    from scipy.special import betaincinv, ndtr
+
+    def log_ratio(z: np.ndarray, spread: np.ndarray, share: np.ndarray) -> np.ndarray:
+        a, b = 1 / (spread**2 * share), 1 / (spread**2 * (1 - share))
+        ratios = np.log(betaincinv(a, b, ndtr(z)) / a)
+        return np.asarray(ratios - ratios[::-1, :, ::-1])  # 1 - x is the quantile with the shapes and tails swapped
+
+    return _interpolated(log_ratio, shares=1)
 
 
 def summed(family: Any, u: np.ndarray, shapes: Sequence[Any]) -> np.ndarray:

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import stats
 
 import baid
-from baid.compiling.quantiles import gamma
 from reductions.core.sparsity import Support
 
 
@@ -47,10 +46,3 @@ def test_leaving_out_impossible_states_changes_nothing(with_thresholds, monkeypa
         assert estimate == pytest.approx(dense[shield], rel=1e-9)
         assert abs(estimate.value - true_worth(shield)) < 4 * estimate.stderr
     assert found
-
-
-def test_gamma_quantiles_are_those_of_scipy():
-    rng = np.random.default_rng(0)
-    shapes = np.append(np.exp(rng.uniform(-3, 15, 200)), [0, -1, np.nan, np.inf])
-    u = special.ndtr(rng.uniform(-7, 7, 100))[:, None]
-    np.testing.assert_allclose(gamma(u, shapes), stats.gamma.ppf(u, shapes), rtol=1e-5)

@@ -134,7 +134,7 @@ class CompoundLaw(Law):
 
 def _checked(counts: Any) -> np.ndarray:
     counts = np.asarray(counts, float)
-    if not ((counts >= 0) & (counts % 1 == 0) & (counts < 2**62)).all():
+    if not ((counts >= 0) & (counts == np.floor(counts)) & (counts < 2**62)).all():
         raise ValueError("the count of a Compound must be a whole number from 0 up. Check its parameters")
     return counts
 

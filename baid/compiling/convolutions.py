@@ -167,6 +167,8 @@ class RepeatedSums:
     def at(self, counts: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """The quantiles of the sums of whole `counts` of draws, at normal `scores`."""
         counts = np.asarray(counts, np.int64)
+        if counts.max() <= 2**_BITS:
+            return self._tabled(counts, scores)
         spacing = np.int64(1) << np.maximum(np.frexp(counts)[1] - _BITS, 0)
         below = counts // spacing * spacing
         found = self._tabled(below, scores)
@@ -177,13 +179,16 @@ class RepeatedSums:
 
     def _tabled(self, counts: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """The same for counts that have tables, by a parabola through the three nearest scores."""
-        small = counts.max() < 2**12
-        distinct = np.flatnonzero(np.bincount(counts.ravel())) if small else np.unique(counts)
+        if counts.max() < 2**12:  # counting is much faster than sorting
+            met = np.bincount(counts.ravel()) > 0
+            distinct, row = np.flatnonzero(met), (met.cumsum() - 1).take(counts)
+        else:
+            distinct, row = np.unique(counts, return_inverse=True)
         rows = np.stack([self._table(int(n)).values if n else np.zeros(len(SCORES)) for n in distinct]).ravel()
         places = (np.clip(scores, -_REACH, _REACH) - SCORES[0]) / (SCORES[1] - SCORES[0])
         nearest = np.clip(np.rint(places), 1, len(SCORES) - 2)
-        cells, offsets = np.searchsorted(distinct, counts) * len(SCORES) + nearest.astype(np.intp), places - nearest
-        before, middle, after = rows[cells - 1], rows[cells], rows[cells + 1]
+        cells, offsets = row * len(SCORES) + nearest.astype(np.intp), places - nearest
+        before, middle, after = rows.take(cells - 1), rows.take(cells), rows.take(cells + 1)
         parabola = middle + offsets * ((after - before) + offsets * (after - 2 * middle + before)) / 2
         return np.asarray(np.clip(parabola, before, after))  # it would overshoot at a jump
 

@@ -14,11 +14,12 @@ _REACH = 21.6  # in log odds, just past the most extreme uniform number of a pla
 _LEAST = 1.01 / (1 + math.exp(_REACH))
 _TOLERANCE = 1e-4  # the worst error that is accepted, as a shift of the log odds
 _STEP, _MOST_STEPS = 16, 256  # counts whose probabilities are added up at a time, and how often
-_WORTH_A_POLYNOMIAL = 512  # points: more than a table takes, which is thus made from exact quantiles
+_WORTH_A_POLYNOMIAL = 256  # points; twice that for the beta, which is dear to fit, so that a table never needs it
 _POINTS_PER_SHAPE = 2  # with fewer, the beta's polynomial is no faster than SciPy
 _SHAPES_AT_ONCE = 512  # whose terms stay in the processor's cache
 _MOST_SCORE, _MOST_SPREAD = 4.5, 1.5  # that the polynomials cover: gamma shapes from 0.44 up
 _SCORE_DEGREE, _SHAPE_DEGREE = 22, 16
+_DEGREES = np.arange(_SHAPE_DEGREE + 1.0)[:, None]  # the Chebyshev polynomial of degree k takes cos(t) to cos(kt)
 
 Quantile = Callable[[np.ndarray], np.ndarray]
 
@@ -89,7 +90,7 @@ def beta(u: np.ndarray, a: Any, b: Any) -> np.ndarray:
     """
     from scipy.special import betaincinv
 
-    if np.broadcast(u, a, b).size < max(_WORTH_A_POLYNOMIAL, _POINTS_PER_SHAPE * np.broadcast(a, b).size):
+    if np.broadcast(u, a, b).size < max(2 * _WORTH_A_POLYNOMIAL, _POINTS_PER_SHAPE * np.broadcast(a, b).size):
         return betaincinv(a, b, u)
     held_a, held_b = _valid(a), _valid(b)
     spread, share = np.sqrt(1 / held_a + 1 / held_b), held_b / (held_a + held_b)
@@ -107,10 +108,11 @@ def _log_ratio(polynomial: np.ndarray, u: np.ndarray, spread: np.ndarray, *share
     from scipy.special import ndtri
 
     z, spread = ndtri(u) / _MOST_SCORE, np.where(spread <= _MOST_SPREAD, spread, np.nan)
-    z, places = np.where(np.abs(z) <= 1, z, np.nan), [2 * x.ravel() - 1 for x in (spread / _MOST_SPREAD, *shares)]
+    z = np.where(np.abs(z) <= 1, z, np.nan)
+    angles = [np.arccos(2 * x.ravel() - 1) for x in (spread / _MOST_SPREAD, *shares)]
     by_score = np.empty((len(polynomial), spread.size))
     for start in range(0, spread.size, _SHAPES_AT_ONCE):
-        terms, *others = (chebyshev.chebvander(x[start : start + _SHAPES_AT_ONCE], _SHAPE_DEGREE).T for x in places)
+        terms, *others = (np.cos(_DEGREES * angle[start : start + _SHAPES_AT_ONCE]) for angle in angles)
         for other in others:
             terms = (terms[:, None] * other).reshape(-1, other.shape[1])
         by_score[:, start : start + _SHAPES_AT_ONCE] = polynomial @ terms

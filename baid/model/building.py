@@ -300,7 +300,14 @@ class Builder:
         states = None if states is None else distinct(states, f"The states of {name!r}")
         self._add(Chance, name, label, rule=hers, states=states, source=source, **sides)
 
-    def derived(self, name: str, rule: Any, source: str | None = None, label: str | None = None) -> None:
+    def derived(
+        self,
+        name: str,
+        rule: Any,
+        source: str | None = None,
+        label: str | None = None,
+        parents: Sequence[str] | None = None,
+    ) -> None:
         """Add a value that is computed from its parents.
 
         Parameters
@@ -313,6 +320,8 @@ class Builder:
             What the assumption rests on, for the report.
         label : str, optional
             The text in drawings and reports. By default, the name.
+        parents : sequence of str, optional
+            The nodes that are passed to the rule by position. By default, its arguments name them.
 
         Raises
         ------
@@ -328,7 +337,7 @@ class Builder:
         >>> round(game.solve().forecast("loss")[20], 2)
         0.25
         """
-        self._add(Derived, name, label, rule=as_rule(rule, None, f"The rule of {name!r}"), source=source)
+        self._add(Derived, name, label, rule=as_rule(rule, parents, f"The rule of {name!r}"), source=source)
 
     def _add(
         self, kind: type[Node], name: str, label: str | None, where: tuple[str, int] | None = None, **fields: Any

@@ -57,9 +57,10 @@ class Network(Generic[Term]):
         return twin
 
     def add_term(self, dims: Dims, term: Term) -> None:
-        self.terms.setdefault(frozenset(dims), (dims, []))[1].append(term)
-        for dim in dims:
-            self.readers[dim][frozenset(dims)] = None
+        if (scope := frozenset(dims)) not in self.terms:
+            for dim in dims:
+                self.readers[dim][scope] = None
+        self.terms.setdefault(scope, (dims, []))[1].append(term)
 
     def pop_terms(self, scope: Scope) -> tuple[Dims, list[Term]]:
         for dim in scope:

@@ -134,7 +134,7 @@ def controller_shapes(solver: Solver) -> dict[str, list[Potential]]:
 
 def _stages(solver: Solver, world: World, seen: Mapping[Dim, Dims]) -> list[Stage] | None:
     """The stages of her belief MDP, or None if some node cannot be summed."""
-    view = solver.view(world, dict.fromkeys(scope(tuple(seen), *seen.values()), 0))
+    view = solver.view(world, dict.fromkeys(scope(tuple(seen), *seen.values(), _states(solver, world, seen)), 0))
     view.advance(0)
     problem = view.remainder(())
     if not all(potential.listed and not potential.dear for potential in problem.potentials):
@@ -143,6 +143,16 @@ def _stages(solver: Solver, world: World, seen: Mapping[Dim, Dims]) -> list[Stag
     watched = set(solver.game.structure.his_moves).intersection(scope(*seen.values()))
     problem = replace(problem, potentials=tuple(p.trembling() if p.node in watched else p for p in problem.potentials))
     return stages(problem, seen, solver.game.allowed, solver.order.position)  # type: ignore[arg-type]
+
+
+def _states(solver: Solver, world: World, seen: Mapping[Dim, Dims]) -> Dims:
+    """The nodes that pass on what her decisions did, and can be summed together with their ancestors.
+
+    Folding a chain of them that she has no reading of would leave a table over all those decisions.
+    """
+    view = solver.view(world, {})
+    drawn = view.network.descendants(node for node, p in view.potentials.items() if p.dear or not p.listed)
+    return tuple(node for node in view.network.descendants(seen) if view.network.children[node] and node not in drawn)
 
 
 def _controlled(solver: Solver, world: World, plan: list[Stage], label: Hashable) -> Response:

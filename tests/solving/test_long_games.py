@@ -154,3 +154,31 @@ def test_a_hidden_state_against_a_tree_of_beliefs(rounds, with_thresholds):
     solution, truth = game.solve(), worth(np.array([0.5, 0.5]), rounds)
     assert solution.expected_utility == pytest.approx((truth.max(1).sum(), 0))
     assert [e.value for e in solution.options("mend0", reading0=1).values()] == pytest.approx(truth[1] / 0.45)
+
+
+def test_a_state_that_only_her_decisions_move_is_kept_as_a_state():
+    """Wald's sequential test. No reading tells of `open`, which sums up all that she has chosen so far."""
+    rounds, right, prior = 25, 0.7, 0.3
+    game = baid.Diagram()
+    game.chance("bad", {0: 1 - prior, 1: prior})
+    game.chance("open0", {1: 1.0}, states=[0, 1])
+
+    def loss(act, bad):
+        return {"wait": 1, "pass": 100 * bad, "stop": 50 * (1 - bad)}[act]
+
+    for t in range(rounds):
+        game.chance(f"sign{t}", np.array([[right, 1 - right], [1 - right, right]]), parents=["bad"])
+        game.defender.decision(f"act{t}", ["wait"] * (t + 1 < rounds) + ["pass", "stop"], observes=[f"sign{t}"])
+        game.derived(f"open{t + 1}", lambda was, act: int(was and act == "wait"), parents=[f"open{t}", f"act{t}"])
+        game.defender.utility(lambda was, act, bad: -was * loss(act, bad), [f"open{t}", f"act{t}", "bad"])
+
+    ahead = None
+    for seen in range(rounds, 0, -1):
+        bad = 1 / (1 + (1 - prior) / prior * (right / (1 - right)) ** (seen - 2 * np.arange(seen + 1)))
+        least = np.minimum(loss("pass", bad), loss("stop", bad))
+        alarm = right * bad + (1 - right) * (1 - bad)
+        ahead = least if ahead is None else np.minimum(least, 1 + alarm * ahead[1:] + (1 - alarm) * ahead[:-1])
+    alarm = right * prior + (1 - right) * (1 - prior)
+    solution = game.solve()
+    assert solution.gap == 0
+    assert -solution.expected_utility.value == pytest.approx(ahead @ [1 - alarm, alarm])

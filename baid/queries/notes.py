@@ -140,7 +140,9 @@ def _lasting(outcome: Outcome) -> Iterator[str]:
 
 def _local(outcome: Outcome) -> Iterator[str]:
     for name, policy in optimality.unproved(outcome).items():
-        if math.isinf(policy.gap) and name not in outcome.gridded:
+        if name in outcome.gridded:
+            continue
+        if math.isinf(policy.gap):
             yield f"The optimum of {name!r} was found by search, and is only known to be local. {policy.tried}".strip()
         elif name not in outcome.policies:
             agent = outcome.game.structure.decisions[name].agent

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reductions.core.arrays import Array, Axis, Dim, Dims, Env, layout, unboxed
+from reductions.core.arrays import Array, Axis, Dim, Dims, Env, layout, part, unboxed
 from reductions.core.estimates import POOLED, first_types, sample
 from reductions.core.evaluation import Sums, evaluate
 from reductions.core.evidence import MILD
@@ -281,8 +281,21 @@ class Reduction:
         A point that is not allowed is worth -inf. `problem` stands in for its own, and has the same draws.
         """
         draw_all = not self.sums_finite
-        env = {**env, self.decision: self.space.value(points, (Axis.OPTION, Axis.ROW))}
-        samples, few = min(most, self.samples) * self.effort, {} if draw_all else first_types(self.problem, most)
-        sums = self.sums({**env, **few, **sample(self.problem, self.seed, samples, 1, draw_all)}, draw_all, problem)
         shape: dict[Dim, int] = {Axis.OPTION: points.shape[1], Axis.ROW: points.shape[2]}
-        return np.where(self.permits(env).filled(shape), sums.value.at(Axis.GROUP, 0).filled(shape), -np.inf)
+        at = {**env, self.decision: self.space.value(points, tuple(shape))}
+        allowed = self.permits(at).filled(shape)
+        if self._limited_later and not allowed.all() and Axis.LEDGER not in env:
+            # A point that is not allowed may leave a later move no option, so one that is allowed takes its place.
+            values, rows = np.full(allowed.shape, -np.inf), np.flatnonzero(allowed.any(0))
+            if len(rows):
+                points = np.where(allowed, points, np.take_along_axis(points, allowed.argmax(0)[None, None], 1))
+                values[:, rows] = self.worth(part(env, Axis.ROW, rows), points[..., rows], most, problem)
+            return np.where(allowed, values, -np.inf)
+        samples, few = min(most, self.samples) * self.effort, {} if draw_all else first_types(self.problem, most)
+        sums = self.sums({**at, **few, **sample(self.problem, self.seed, samples, 1, draw_all)}, draw_all, problem)
+        return np.where(allowed, sums.value.at(Axis.GROUP, 0).filled(shape), -np.inf)
+
+    @cached_property
+    def _limited_later(self) -> bool:
+        """Whether a later move that is solved on demand has an `allowed` rule."""
+        return any(isinstance(p, BestResponse) and p.support for p in self.problem.potentials)

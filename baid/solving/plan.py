@@ -48,6 +48,9 @@ MOST_TYPES, _MOST_INDIVIDUAL = 10**11, 2**24  # in all, and where each is kept i
 NOMINAL = 1024  # sampled types
 _CLASSES = 64  # a guess at how many different strategies they play
 _FAIR_BATCH = 128  # types
+# Searches, each inside the last. The inner ones scan more finely than they are priced, which compounds. To run them
+# for each play counts as one more.
+_MOST_SEARCHES = 3
 _GRID_COPIES = 16  # of its first table, that a grid comes to with its refinement and its curvatures
 
 
@@ -124,9 +127,9 @@ def _needs_grids(reduction: Reduction, extent: Callable[[], Extent]) -> bool:
         return True
     later = [p for p in problem.potentials if isinstance(p, OnDemand) and math.isinf(p.reduction.situations)]
     later = [p for p in later if p.depth and suits(p.reduction, extent())]
-    return bool(later) and (
-        nesting(reduction) > MOST_NESTING or reduction.method.cost > thresholds.current().nested_cost
-    )
+    searches = min(sum(not p.listed for p in later), nesting(reduction)) + reduction.searched
+    deep = nesting(reduction) > MOST_NESTING or searches + math.isinf(reduction.situations) > _MOST_SEARCHES
+    return bool(later) and (deep or reduction.method.cost > thresholds.current().nested_cost)
 
 
 def rehearsal(solver: Solver, wary: bool = False) -> Rehearsal:
@@ -237,8 +240,8 @@ class Outline:
             moves = [s if self.persistent else his_side.forecast(name)[0] for name, s in his_side.strategies.items()]
             classes = self.count if self.batching.individual else min(self.count, _CLASSES)
             world = self._world(solver, moves, classes)
-            if self.extent and self.persistent and self._outgrows_grids(solver, world):
-                self.repeats, self.forgets = False, True
+            if self.extent and (self.persistent or self.count == 1) and self._outgrows_grids(solver, world):
+                self.repeats, self.forgets = False, self.count > 1  # of a single type there is nothing to learn
             elif not long_memory(solver, world):
                 self.last = rehearse(solver, world, wary)
 

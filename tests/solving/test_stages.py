@@ -12,7 +12,7 @@ from baid.compiling import inversions
 from baid.examples import auction
 from reductions.core.arrays import Array, Axis
 from reductions.interpolation.splines import Spline
-from reductions.runtime import costs
+from reductions.runtime import costs, thresholds
 
 LEVELS = (np.arange(2000) + 0.5) / 2000
 NOISE = special.ndtri((np.arange(40) + 0.5) / 40)
@@ -150,12 +150,12 @@ def test_a_rare_disaster_is_kept_at_a_distance():
     assert loss(solution.policy("u1")(x)).mean() < 1.02 * loss(np.linspace(-6, 0, 601)[:, None]).min(0).mean()
 
 
-def duel(rounds):
+def duel(rounds, aim=None):
     """She pulls a state to 0, and he to his aim."""
     game = baid.Diagram()
     D, A = game.defender, game.attacker
     game.chance("x0", stats.norm(0, 2))
-    A.uncertain("aim", stats.uniform(1, 2))
+    A.uncertain("aim", aim or stats.uniform(1, 2))
     for t in range(rounds):
         x, u, a, y = f"x{t}", f"u{t}", f"a{t}", f"x{t + 1}"
         D.decision(u, baid.Interval(-12, 12), observes=[x])
@@ -173,6 +173,22 @@ def test_he_moves_in_each_round():
     assert solution.policy("u2")(x) == pytest.approx(-(12 + 18 * x) / 50, abs=0.01)
     assert solution.methods["a0"] == "interpolation"
     assert any("fresh attacker" in note for note in solution.notes)
+
+
+def test_she_needs_no_history_against_a_single_type():
+    solution = duel(3, {2.0: 1}).solve(rng=0)
+    assert solution.decide("u2", x2=3.0) == pytest.approx(-(12 + 18 * 3) / 50, abs=0.01)
+    assert len(solution.notes) == 1 and "solved on grids" in solution.notes[0]
+
+
+@pytest.mark.parametrize("rounds", [2, 3])
+def test_a_stock_is_shared_out_over_the_rounds(rounds, with_thresholds):
+    """To use more than there is would leave the next round no option. Three nested searches are too slow."""
+    with_thresholds(nested_cost=thresholds.Thresholds().nested_cost)
+    law, payoff = lambda x, u: x - u, lambda x, u, y: np.sqrt(u)
+    solution = chain(rounds, stats.uniform(1, 1), baid.Interval(0, 2), law, payoff, lambda x, u: u <= x).solve(rng=0)
+    assert (solution.methods["u0"] == "interpolation") == (rounds == 3)
+    assert solution.decide("u0", x0=1.5) == pytest.approx(1.5 / rounds, rel=0.01)
 
 
 def test_a_level_k_attacker_who_switches():

@@ -79,8 +79,19 @@ def _pseudo_share(count: float) -> float:
     return _PSEUDO_WEIGHT / (count + _PSEUDO_WEIGHT)
 
 
+def furthest(utility: Array, weights: np.ndarray) -> Array:
+    """In each cell, the value among the classes that is furthest from their mean, for the pseudo-types to have.
+
+    The types that a sample lacks lie beyond its last, and under a heavy tail they carry several times what that does.
+    """
+    rest = tuple(dim for dim in utility.dims if dim != Axis.TYPE)
+    values = utility.on((*rest, Axis.TYPE))
+    low, high = values.min(-1), values.max(-1)
+    return Array(rest, np.where(low + high > 2 * values @ weights / weights.sum(), high, low))
+
+
 def followed_by_pseudo_types(table: Array, pseudo: Array | None) -> Array:
-    """A table by class, extended to the pseudo-types. They copy the first class, unless `pseudo` says how they move."""
+    """A table by class, extended to the pseudo-types. They copy the first class, unless `pseudo` holds theirs."""
     if Axis.TYPE not in table.dims:
         return table
     return concatenate([table, pseudo or table.at(Axis.TYPE, 0)], Axis.TYPE, [table.sizes[Axis.TYPE], PSEUDO_TYPES])

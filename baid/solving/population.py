@@ -201,6 +201,8 @@ class Population:
             if key in self.his:
                 table = normalised(key, table) if table.data.dtype == bool else table
                 pseudo = forecasts.pseudo_types(key, game.sizes[key], game.allowed.get(key))
+            elif isinstance(key, int) and with_pseudo_types and Axis.TYPE in table.dims:
+                pseudo = forecasts.furthest(table, self.type_classes.weights.sum(0))
             tables[key] = forecasts.followed_by_pseudo_types(table, pseudo) if with_pseudo_types else table
         hidden = forecasts.type_potential(self.type_classes.weights, with_pseudo_types)
         potentials: list[Potential] = [hidden]

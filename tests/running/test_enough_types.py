@@ -90,3 +90,15 @@ def test_a_forecast_off_her_path_is_narrowed_only_while_that_is_cheap(monkeypatc
     assert solution.types == 4096 and "in a situation that her policy avoids" in solution.notes[0]
     game.defender.utility(lambda wall: -5 * wall, name="upkeep")
     assert game.solve(rng=0).types > 4096
+
+
+def test_the_error_allows_for_a_heavy_tail_of_types_that_her_loss_follows():
+    """Most samples lack the types that do most harm. The groups' spread alone gives a root mean square of 3."""
+    game = baid.Diagram()
+    game.attacker.uncertain("reach", stats.lognorm(2.5))
+    game.attacker.decision("attack", [0, 1])
+    game.attacker.utility(lambda attack, reach: attack * (reach - 1))
+    game.defender.utility(lambda attack, reach: -attack * reach)
+    truth = -np.exp(2.5**2 / 2) * stats.norm.cdf(2.5)
+    found = [game.solve(1024, seed).expected_utility for seed in range(30)]
+    assert np.mean([((each.value - truth) / each.stderr) ** 2 for each in found]) < 2**2

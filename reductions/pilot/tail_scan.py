@@ -20,6 +20,9 @@ _SCORES, _CHANCES = SCORES[BINS // 2 :], PRIOR[BINS // 2 :]  # of the rungs, whi
 _FIRST, _COARSE = 5, np.array([8, 11, 15, 19, 23, 27, 31])
 _EDGE = _SCORES > 7.5  # tails of 3e-14
 _NEAR_EDGE = (_SCORES > 5.5) & ~_EDGE  # the decades before the edge, which show whether a tail is dying out
+_STEADY = 1.3  # growth from rung to rung. A polynomial of a normal score grows less there, and a heavy tail more
+    1.3  # growth from one rung to the next. A polynomial of a normal score grows less there, and a heavy tail more
+)
 
 Side = tuple[int, int]  # a coordinate, and -1 for its lower tail or 1 for its upper
 
@@ -151,5 +154,8 @@ class TailScan:
         # The far flank of a bounded utility grows as a heavy tail does, but is all but 0 in size and in plain draws.
         carried = (edge > 0.01) & ((edge * size > 1e-4 * mass) | (bulk > 0.01 * size))
         endless = (edge > 1e-5) & (edge > 0.15 * near) & (near > edge / 2) & (bulk > 0.01 * size)
-        found = ((carried | endless) * edge).max(0)
+        # A bounded loss that begins near the edge rises in one step, and a heavy tail in most of them.
+        last = self._peaks[self._cells : 2 * self._cells, :, -5:]
+        steady = (last[..., 1:] > _STEADY * last[..., :-1]).sum(-1) > 1
+        found = ((carried | endless) * steady * edge).max(0)
         return self.sides[int(found.argmax())][0] if found.any() else None

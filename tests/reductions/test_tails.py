@@ -227,6 +227,12 @@ def test_a_bounded_utility_is_not_refused(link, price):
     near(game.solve(rng=0).expected_utility, link(x - price) @ stats.norm.pdf(x, 30, 26**0.5) / 100, 0.01)
 
 
+@pytest.mark.parametrize("cliff", [7.2, 7.4, 7.6])
+def test_a_bounded_loss_at_the_edge_of_a_tail_is_not_refused(cliff):
+    found = waiting(lambda x: -x * x - 1e12 * (x > cliff), x=stats.norm()).solve(rng=0).expected_utility
+    assert abs(found.value + 1 + 1e12 * stats.norm.sf(cliff)) < 4 * found.stderr
+
+
 def test_a_utility_that_is_heavy_only_in_what_she_observes_is_not_refused(tmp_path):
     game = baid.Diagram()
     game.chance("offer", stats.pareto(0.8))

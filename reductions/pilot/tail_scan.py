@@ -21,8 +21,6 @@ _FIRST, _COARSE = 5, np.array([8, 11, 15, 19, 23, 27, 31])
 _EDGE = _SCORES > 7.5  # tails of 3e-14
 _NEAR_EDGE = (_SCORES > 5.5) & ~_EDGE  # the decades before the edge, which show whether a tail is dying out
 _STEADY = 1.3  # growth from rung to rung. A polynomial of a normal score grows less there, and a heavy tail more
-    1.3  # growth from one rung to the next. A polynomial of a normal score grows less there, and a heavy tail more
-)
 
 Side = tuple[int, int]  # a coordinate, and -1 for its lower tail or 1 for its upper
 

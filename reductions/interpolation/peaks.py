@@ -163,7 +163,20 @@ def _narrowed(
         tops = np.clip(np.clip(tops, at[some] - 1, at[some] + 1) / (_EVEN - 1), 0, 1)
         changes = np.where(np.diff(centres, axis=0), np.abs(np.diff(bends, axis=0)), np.inf)
         slack = np.minimum(4 * tooth[some], np.maximum(_TEETH * drop[some] * stepped[some], 2 * noise))
-        close = worth(tops, rows[some]) >= values[some] - slack
+        found = worth(tops, rows[some])
+        close = found >= values[some] - slack
         smoothest = np.where(close, np.minimum(changes[1:], changes[:-1]), np.inf).argmin(0), np.arange(len(some))
-        shares[some] = np.where(close[smoothest], tops[smoothest], shares[some])
+        skewed = _skewed(tops[smoothest], found[smoothest], shares[some], rows[some], worth, noise)
+        shares[some] = np.where(close[smoothest] & ~skewed, tops[smoothest], shares[some])
     return Peaks(shares, values, np.where(stepped & (drop > tooth), Peak.EDGE, Peak.SMOOTH))
+
+
+def _skewed(
+    tops: np.ndarray, values: np.ndarray, teeth: np.ndarray, rows: np.ndarray, worth: Worth, noise: float
+) -> np.ndarray:
+    """Which tops of parabolas a finer one would clearly move to about the highest teeth, as beside a cliff."""
+    step = np.minimum(1 / (3 * (_EVEN - 1)), np.minimum(tops, 1 - tops))
+    before, after = worth(np.stack([tops - step, tops + step]), rows)
+    with np.errstate(all="ignore"):
+        shift = step * (after - before) / (2 * (2 * values - before - after))
+        return np.asarray((np.abs(after - before) > noise) & ((teeth - tops) / shift > 0.5))

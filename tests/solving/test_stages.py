@@ -150,6 +150,17 @@ def test_a_rare_disaster_is_kept_at_a_distance():
     assert loss(solution.policy("u1")(x)).mean() < 1.02 * loss(np.linspace(-6, 0, 601)[:, None]).min(0).mean()
 
 
+def test_a_peak_beside_a_cliff_is_not_taken_for_a_parabola():
+    law, options = (lambda x, u: stats.norm(x + u)), baid.Interval(-12, 0)
+    solution = chain(2, stats.norm(1), options, law, lambda x, u, y: -u * u - 30 * (y > 2)).solve(rng=0)
+    x = np.linspace(0, 2, 41)
+
+    def loss(u):
+        return u * u + 30 * stats.norm.sf(2 - x - u)
+
+    assert loss(solution.policy("u1")(x)).mean() < 1.006 * loss(np.linspace(-12, 0, 2401)[:, None]).min(0).mean()
+
+
 def duel(rounds, aim=None):
     """She pulls a state to 0, and he to his aim."""
     game = baid.Diagram()

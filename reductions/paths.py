@@ -24,7 +24,7 @@ class Paths(Space):
     streams = 1
 
     def __init__(self, ends: np.ndarray, directed: bool, source: int, target: int) -> None:
-        self.ends, self.source, self.target = ends, source, target
+        self.ends, self.directed, self.source, self.target = ends, directed, source, target
         self.width, self.nodes = len(ends), int(ends.max()) + 1
         arcs = np.column_stack([ends, np.arange(self.width)])
         arcs = arcs if directed else np.vstack([arcs, arcs[:, [1, 0, 2]]])
@@ -105,6 +105,29 @@ class Paths(Space):
         """The least cost (problem, node) from the source to each node, or `backward` from each to the target."""
         return np.vstack([distances for distances, _ in self.trees(costs, backward)])
 
+    def reduced(self, costs: np.ndarray) -> np.ndarray:
+        """Costs (problem, edge) from 0 up that rank the paths alike, by the node potentials of Johnson (1977).
+
+        A problem with a cycle of negative cost keeps its own. On an undirected graph, any negative edge is one.
+        """
+        if not len(rows := np.flatnonzero((costs < 0).any(1) & self.directed)):
+            return costs
+        arcs, costs, (tails, first) = costs[rows][:, self.edges], costs.copy(), np.unique(self.tails, return_index=True)
+        ahead, floor = np.zeros((len(rows), self.nodes)), 2 * np.minimum(arcs, 0).sum(1)
+        for _ in range(self.nodes):  # Bellman-Ford, for the cheapest walk from each node
+            through = arcs + ahead[:, self.heads]
+            lower = np.minimum(np.minimum.reduceat(through, first, 1), 0)
+            done = (lower == ahead[:, tails]).all(1)
+            # Every path leaves the source once. A toll there keeps the least cost a fair measure of what is a tie.
+            tolls = (self.tails == self.source) * ahead[done].min(1, keepdims=True)
+            costs[rows[done]] = 0
+            costs[np.ix_(rows[done], self.edges)] = (through - ahead[:, self.tails])[done] - tolls
+            ahead[:, tails], going = lower, ~done & (lower.min(1) >= floor)
+            rows, arcs, ahead, floor = rows[going], arcs[going], ahead[going], floor[going]
+            if not len(rows):
+                break
+        return costs
+
     def shortest(self, costs: np.ndarray) -> np.ndarray:
         """The cheapest path (problem, edge) for each of the costs, as truth values. All are false if there is none."""
         return self._traced_back(np.vstack([before for _, before in self.trees(costs)]))
@@ -117,10 +140,12 @@ class Paths(Space):
             tight = near[:, self.tails] + costs[:, self.edges] - near[:, self.heads] <= _TIGHT * least
         return taken, tight, np.any(tight & self.touched(taken)[:, self.heads] & ~taken[:, self.edges], 1)
 
-    def _traced_back(self, before: np.ndarray) -> np.ndarray:
+    def _traced_back(self, before: np.ndarray, ends: np.ndarray | None = None) -> np.ndarray:
+        """The edges (problem, edge) from the source to each problem's end, which is by default the target."""
+        ends = np.full(len(before), self.target) if ends is None else ends
         taken, keys = np.zeros((len(before), self.width), bool), self.tails * self.nodes + self.heads
-        rows = np.flatnonzero(before[:, self.target] >= 0)
-        at = np.full(len(rows), self.target)
+        rows = np.flatnonzero(before[np.arange(len(before)), ends] >= 0)
+        at = ends[rows]
         while len(rows):
             last = before[rows, at]
             taken[rows, self.edges[keys.searchsorted(last * np.intp(self.nodes) + at)]] = True
@@ -146,6 +171,23 @@ class Paths(Space):
     def random(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Paths (path, edge) that are the cheapest for random costs, whose wide spread makes them wander."""
         return self.shortest(rng.random((count, self.width)) ** rng.integers(1, 9, (count, 1)))
+
+    def covering(self, rng: np.random.Generator, wanted: np.ndarray, count: int) -> Iterator[np.ndarray]:
+        """Paths (path, edge), up to `count` at a time, that between them take the `wanted` edges where they can.
+
+        Each goes to an arc by the cheapest way for random costs, takes it, and goes on round the nodes that it has met.
+        """
+        arcs = rng.permutation(len(self.edges))
+        while len(arcs := arcs[wanted[self.edges[arcs]]]):
+            (some, arcs), costs = np.split(arcs, [count]), 1 + rng.random(self.width)
+            before = next(self.trees(costs[None]))[1].repeat(len(some), 0)
+            begun = self._traced_back(before, self.tails[some])
+            met = self.touched(begun) | (np.arange(self.nodes) == self.source)
+            begun[np.arange(len(some)), self.edges[some]] = True
+            paths = self.shortest(np.where(met[:, self.ends].any(-1) & ~begun, np.inf, costs))
+            wanted = wanted & ~paths.any(0)
+            if paths.any():
+                yield paths[paths.any(1)]
 
     @cached_property
     def _pool(self) -> np.ndarray:

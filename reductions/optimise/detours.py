@@ -21,6 +21,12 @@ def search(objective: Objective, space: Paths) -> Found:
     guide = _edge_costs(space, scan, values)
     spread = np.ptp(np.where(np.isfinite(values), values, np.nan_to_num(values.max(0), neginf=0)), axis=0)[:rows]
     (points, record), idle, count = best_few(scan, values, 2), 0, len(values)
+    if objective.few or not np.isfinite(record[0]).all():  # a prize or a required edge may lie far off the usual ways
+        for paths in space.covering(rng, scan.sum((1, 2)) == 0, litter):
+            dealt = np.resize(np.arange(len(paths)), (-(-len(paths) // starts), starts))
+            more = np.repeat(paths.T[:, dealt], rows, 2)
+            values, count = np.concatenate([record, several(1.0 * more, _ROUGH)]), count + len(dealt)
+            points, record = best_few(np.concatenate([points, more], 1), values, 2)
     for _ in range(_MOST_TURNS):
         children = _detours(space, points, guide, litter, rng)
         values = np.concatenate([record, several(1.0 * children, _ROUGH)])

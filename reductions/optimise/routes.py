@@ -45,7 +45,7 @@ def _optimise(objective: Objective, space: Paths) -> Found:
         return in_pieces(_optimise, totals.most_rows, objective, space)
     shape = shape_of(totals)
     slopes, rises = index(totals, shape)
-    costs = -totals.combined(slopes)
+    costs = space.reduced(-totals.combined(slopes))
     (taken, tight, tied), gap = space.cheapest(np.maximum(costs, 0)), 0.0
     if len(rest := np.flatnonzero(~rises | (costs < 0).any(1))):
         some, shape = totals.at(rest), shape.at(rest)

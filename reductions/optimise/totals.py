@@ -24,7 +24,8 @@ Set = TypeVar("Set", bound=Space)
 ROUNDING = 1e-12  # of a value, as a share of its size
 VAST = 1e100  # stands for a slope that has no known bound
 _PROBING = 3e6  # multiplications that the probes of a shape may take, unless that leaves too few
-_NEAREST = 1e-4  # the least step along a line of probes, as a share of the sum's range
+_NEAREST, _FINEST = 1e-4, 1e-30  # the least step of probes, as a share of a sum's range: usually, and for tiny weights
+_PER_DECADE = 8  # probes, where the weights of a sum span many decades
 _ITEMS_AT_ONCE = 2048  # over all the rows of a general search
 _CLOSE = 1e-4  # the share of a value, under which a gap is not worth a second search
 _MARGIN = 0.05  # the share by which a slope may lie beyond those that were measured
@@ -68,6 +69,19 @@ class Totals:
     def slots(self) -> np.ndarray:
         """The ledger's number for each sum (sum, row)."""
         return self.ledger.slots[self.numbers].T
+
+    @property
+    def origin(self) -> np.ndarray:
+        """The value of each sum (sum, 1, row) that is nearest to 0."""
+        return np.asarray(np.clip(0, self.low, self.high))
+
+    @property
+    def finest(self) -> np.ndarray:
+        """Half the least weight of each sum (sum, 1, row), as a share of its range; or `_NEAREST` if that is less."""
+        sizes = np.abs(self.ledger.weights)
+        least = sizes.min(1, where=sizes > 0, initial=np.inf)[self.slots][:, None]
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.clip(least / 2 / (self.high - self.low), _FINEST, _NEAREST))
 
     @property
     def rng(self) -> np.random.Generator:
@@ -155,34 +169,56 @@ class Shape(NamedTuple):
         return Shape(*(array[:, rows] for array in self))
 
 
+def _near_zero(totals: Totals, most: int) -> np.ndarray:
+    """More probes (sum, probe, row) where some weights dwarf others: on logarithmic scales, from the least weight up.
+
+    They lie on each side of the `origin`, where options without the large weights fall.
+    """
+    low, high, origin, finest = totals.low, totals.high, totals.origin, totals.finest
+    if finest.min() >= _NEAREST:
+        return low[:, :0]
+    count = int(min(-_PER_DECADE * np.log10(finest.min()), most))
+    down = (origin > low) & ((np.arange(count) % 2 == 1)[:, None] | (origin == high))
+    exponents = (np.arange(count)[:, None] + totals.rng.uniform(0.1, 0.9, low.shape[2])) / count
+    return np.asarray(origin + (np.where(down, low, high) - origin) * finest**exponents)
+
+
 def shape_of(totals: Totals) -> Shape:
-    """Move each sum over its range, with the others at their least, at their greatest, and at random.
+    """Move each sum over its range, with the others at their least, at their greatest, at random, and near 0.
 
     Rows get different probes, so an objective that is not monotone in one is taken to be so in none: `Untraceable`.
     """
     (count, _, rows), rng, span = totals.low.shape, totals.rng, totals.high - totals.low
     half = int(np.clip(totals.affordable(_PROBING) / (8 * count), max(3, 8 / rows), 128))
-    bases = rng.random((count, 1, 4, 1, rows)) ** np.array([1, 1, 1, 4])[:, None, None]
-    bases[:, :, 0], bases[:, :, 1] = 0, 1
+    shares = rng.random((count, 4, rows)) ** np.array([1, 1, 1, 4])[:, None]
+    shares[:, 0], shares[:, 1] = 0, 1
+    bases = totals.low + shares * span
+    bases[:, 3:] = np.where(totals.low < 0, totals.origin, bases[:, 3:])
     even = (np.arange(half)[:, None] + rng.uniform(0.1, 0.9, rows)) / half
     ends = np.tile([[0], [_NEAREST], [1 - _NEAREST], [1]], rows)
-    line = np.sort(np.vstack([ends, even, _NEAREST**even]), 0)  # on an even scale and on a logarithmic one
-    shares = np.where(np.eye(count, dtype=bool)[..., None, None, None], line, bases).reshape(count, -1, rows)
-    values = totals(totals.low + shares * span).reshape(count, 4, len(line), rows)
+    usual = np.vstack([ends, even, _NEAREST**even])  # on an even scale and on a logarithmic one
+    lines = np.sort(np.hstack([totals.low + usual * span, _near_zero(totals, 8 * half)]), 1)
+    sums = np.where(np.eye(count, dtype=bool)[..., None, None, None], lines[:, None], bases[:, None, :, None])
+    values = totals(sums.reshape(count, -1, rows)).reshape(count, 4, -1, rows)
     sizes = np.abs(np.where(np.isfinite(values), values, 0))
-    noise = ROUNDING * np.maximum(np.maximum(sizes[:, :, 1:], sizes[:, :, :-1]), np.median(sizes, (0, 1, 2)))
+    small = np.sort(sizes, 2)[:, :, sizes.shape[2] // 8, None]  # a value near 0 may be what larger terms left
+    noise = ROUNDING * np.maximum(np.maximum(sizes[:, :, 1:], sizes[:, :, :-1]), small)
     rises = (values[:, :, 1:] > values[:, :, :-1] + noise).any((1, 2))
     falls = (values[:, :, 1:] < values[:, :, :-1] - noise).any((1, 2))
     if (rises & falls).any():
         raise Untraceable
-    steps = np.diff(line, axis=0) * span[:, None]
-    slopes, errors = _ratio(values[:, :, 1:], values[:, :, :-1], steps), _ratio(noise, np.zeros(1), steps).max(1)
-    apart = (np.ptp(slopes, axis=1) <= errors).all(1) & np.isfinite(values).all((1, 2))
-    bends, slack = np.diff(slopes[:, 0], axis=1), errors[:, 1:] + errors[:, :-1]
+    steps = np.diff(lines, axis=1)[:, None]
+    slopes, errors = _ratio(values[:, :, 1:], values[:, :, :-1], steps), _ratio(noise, np.zeros(1), steps)
+    # A vast term of another sum rounds this one's away, so its bends are read where the values are least.
+    clearest = small.argmin(1, keepdims=True)
+    value, slope, error = (np.take_along_axis(array, clearest, 1) for array in (values, slopes, errors))
+    apart = (np.abs(slopes - slope) <= errors + error).all((1, 2)) & np.isfinite(values).all((1, 2))
+    value, slope, error = value[:, 0], slope[:, 0], error[:, 0]
+    bends, slack = np.diff(slope, axis=1), error[:, 1:] + error[:, :-1]
     concave, convex = (bends <= slack).all(1), (bends >= -slack).all(1)
     apart &= (concave | convex | ~apart).all()
-    straight = np.abs(_ratio(values[:, 0, -1], values[:, 0, 0], span[:, 0]))
-    least, most = (1 - _MARGIN) * np.abs(slopes[:, 0]).min(1), (1 + _MARGIN) * np.abs(slopes[:, 0]).max(1)
+    straight = np.abs(_ratio(value[:, -1], value[:, 0], span[:, 0]))
+    least, most = (1 - _MARGIN) * np.abs(slope).min(1), (1 + _MARGIN) * np.abs(slope).max(1)
     least, most = (np.where(concave & convex, straight, bound) for bound in (least, most))
     return Shape(1.0 * rises - falls, apart, least * apart, np.where(apart, most, VAST), concave & apart)
 
@@ -218,7 +254,7 @@ def index(totals: Totals, shape: Shape) -> Index:
     rates = np.where(rates.any(0), rates, spans[:, 0] != 0)  # a step in one sum has no slope, and is yet an index
     rates = _ratio(rates, np.zeros(1), rates.sum(0))
     probes = int(np.clip(totals.affordable(_PROBING) / 8, 12, 256))
-    shares = totals.rng.random((count, probes, rows)) * _NEAREST ** totals.rng.random((probes, rows))
+    shares = totals.rng.random((count, probes, rows)) * totals.finest ** totals.rng.random((probes, rows))
     shares[:, ::2] *= np.arange(count)[:, None, None] == np.arange(0, probes, 2)[:, None] // 2 % count
     level = np.broadcast_to((rates[:, None] * shares).sum(0), shares.shape)
     found = totals(top - spans * np.hstack([shares, level * (1 - _LEVEL), level * (1 + _LEVEL)]))

@@ -96,6 +96,38 @@ def test_any_other_route_is_searched_for_and_says_so(shape):
     assert "of 4 starts ended" in " ".join(solution.notes)
 
 
+@pytest.mark.parametrize("vast", [1e5, 1e17])
+def test_one_vast_weight_hides_no_bend_among_the_small_ones(vast):
+    graph, a, b, _ = network(1)
+    on_time = UNPROVED["on time"](a | {(0, 1): vast}, b, None)
+    assert shortfall(alone(baid.Route(graph, 0, 7), on_time), on_time, routes(graph)) < 1e-9
+    costs, b = dict.fromkeys(list(graph.edges)[:10], 1), b | {(0, 1): vast}
+    a, b = ({edge: weights[edge] for edge in costs} for weights in (a, b))
+
+    def sated(x):
+        return np.minimum(x.total(a), 1) - x.total(b) / 2
+
+    assert shortfall(alone(baid.Subset(costs, budget=6), sated), sated, subsets(costs, 6)) < 1e-9
+
+
+@pytest.mark.parametrize("acyclic", [True, False])
+def test_rewards_on_a_directed_graph_are_proved_if_no_cycle_pays(acyclic):
+    rng, graph = np.random.default_rng(0), nx.grid_2d_graph(9, 9)
+    graph, height = nx.DiGraph(list(graph.edges)) if acyclic else graph.to_directed(), rng.normal(0, 5, (9, 9))
+    costs = {(a, b): rng.uniform(1, 3) - 3 * acyclic + height[a] - height[b] for a, b in graph.edges}
+    solution = alone(baid.Route(graph, (0, 0), (8, 8)), lambda x: -x.total(costs))
+    least = nx.bellman_ford_path_length(graph, (0, 0), (8, 8), lambda a, b, _: costs[a, b])
+    assert (solution.expected_utility.value, solution.gap) == pytest.approx((-least, 0))
+
+
+def test_a_search_finds_a_required_edge_far_off_the_usual_ways():
+    graph, corner = nx.grid_2d_graph(12, 12), ((0, 10), (0, 11))
+    steps = dict.fromkeys(graph.edges, 1)
+    solution = alone(baid.Route(graph, (11, 0), (11, 3)), lambda x: -x.total(steps), allowed=lambda x: x[corner] == 1)
+    assert solution.decide("x")[corner] == 1
+    assert solution.expected_utility.value >= -45  # the way there and back takes 41 steps at least
+
+
 def test_a_limit_on_a_sum_gives_a_constrained_shortest_path():
     graph, a, b, _ = network(4)
     limit = sorted(route.total(b) for route in routes(graph))[3]

@@ -33,6 +33,7 @@ class Domain:
     items: tuple[Any, ...] | None = None
     whole: bool = False
     options: Unlisted | None = None
+    binned: bool = False  # whether the states are only the range of whole numbers that some plays showed
 
     @cached_property
     def index(self) -> dict[Hashable, int]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from baid.compiling.chances import CompiledChance
-from baid.compiling.domains import Domain, of_options
+from baid.compiling.domains import WHOLE, Domain, of_options
 from baid.compiling.potentials import Allowed, Event, Payoff, at_random
 from baid.compiling.probing import Probe
 from baid.compiling.rules import Compiled
@@ -20,6 +20,7 @@ from reductions.core.arrays import Dims
 from reductions.core.potentials import Potential
 
 _MOST_DRAWS = 2**20  # of one uncertain quantity, for one type
+_RARE_BINS = 4  # the most that only remote plays show, in a whole number that is taken to be bounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +118,8 @@ class Compiler:
         far = [(rule, probe.remote(rule, view, results)) for view, (rule, results) in zip(rules, tried)]
         if name not in shared.domains:
             domain = probe.domain(tried + [(rule, found) for rule, found in far if found], name in self.observed)
-            if domain.whole and name in self.observed:  # a few bins in ordinary plays make a table
-                domain = probe.domain(tried, observed=True)
+            if domain.binned and self._is_stock(node, domain, probe.domain(tried, observed=True)):
+                domain = WHOLE
             shared.declare(name, domain)
         if name not in shared.sizes and (around or any(rule.unsure for rule in rules.values())):
             raise rules[DEFENDER].error(
@@ -133,6 +134,15 @@ class Compiler:
             events = {DEFENDER: Told(node, rules[DEFENDER])}
         by_view = {view: events.get(view, events[DEFENDER]) for view in views}
         return CompiledNode(tuple(rules.values()), shared.domains[name], events=by_view)
+
+    def _is_stock(self, node: Chance | Derived, remote: Domain, ordinary: Domain) -> bool:
+        """Whether a whole number carries on from an earlier one, and so has no bounds that plays could show.
+
+        `remote` and `ordinary` are the bins that those two kinds of plays suggest.
+        """
+        earlier = (self.shared.domains[parent] for parent in node.parents() if parent in self.observed)
+        grows = len(remote.states or ()) > len(ordinary.states or ()) + _RARE_BINS
+        return grows and any(domain.binned or domain is WHOLE for domain in earlier)
 
     def _check_hers(self, node: Chance | Derived, rule: CompiledChance) -> None:
         if (

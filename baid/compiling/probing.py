@@ -148,7 +148,7 @@ class Probe:
         if listable and whole and observed and not any(rule.rule.simulates for rule, _ in tried):
             low, high = min(0, numbers[0]), numbers[-1]
             if high - low < _MOST_BINS:
-                return Domain(states=tuple(range(low, high + 1)))
+                return Domain(states=tuple(range(low, high + 1)), binned=True)
         return WHOLE if whole else NUMBER
 
     def _exhaustive(self, rule: Compiled) -> bool:

@@ -161,6 +161,32 @@ def test_a_peak_beside_a_cliff_is_not_taken_for_a_parabola():
     assert loss(solution.policy("u1")(x)).mean() < 1.006 * loss(np.linspace(-12, 0, 2401)[:, None]).min(0).mean()
 
 
+def test_a_stock_of_whole_units_is_not_taken_for_a_few_bins():
+    """Each round could take it past any range that trial plays show."""
+    game, stocks, demand = baid.Diagram(), np.arange(-90, 91), np.arange(25)
+    game.chance("x0", stats.poisson(3))
+    values = np.zeros(len(stocks))
+    for t in range(4):
+        x, u, d, y = f"x{t}", f"u{t}", f"d{t}", f"x{t + 1}"
+        game.defender.decision(u, [0, 4], observes=[x])
+        game.chance(d, stats.poisson(3))
+        game.derived(y, lambda x, u, d: x + u - d, parents=[x, u, d])
+        game.defender.utility(lambda y: -abs(y), [y])
+        following = [np.clip(stocks[:, None] + order - demand, -90, 90) + 90 for order in (0, 4)]
+        values = ((values - abs(stocks))[np.array(following)] @ stats.poisson.pmf(demand, 3)).max(0)
+    assert near(game.solve(rng=0).expected_utility, values @ stats.poisson.pmf(stocks, 3), 0.002)
+
+
+def test_a_sum_of_counts_is_not_cut_off_where_ordinary_plays_end():
+    game, totals = baid.Diagram(), np.arange(20, 99)
+    game.chance("north", stats.poisson(10))
+    game.chance("south", stats.poisson(10))
+    game.derived("calls", lambda north, south: north + south)
+    game.defender.decision("hire", [0, 1], observes=["calls"])
+    game.defender.utility(lambda hire, calls: hire * (calls - 20))
+    assert near(game.solve(rng=0).expected_utility, (totals - 20) @ stats.poisson.pmf(totals, 20), 0)
+
+
 def duel(rounds, aim=None):
     """She pulls a state to 0, and he to his aim."""
     game = baid.Diagram()

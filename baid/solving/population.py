@@ -195,15 +195,17 @@ class Population:
         if self.type_classes is None:
             return self.world(self.strategies.values())
         game, tables = self.game, dict(self.type_classes.tables)
-        with_pseudo_types = self.types.sampled
+        with_pseudo_types, weights = self.types.sampled, self.type_classes.weights.sum(0)
+        utilities_by_class = {key: table for key, table in tables.items() if isinstance(key, int)}
+        beyond = forecasts.outlier(utilities_by_class.values(), weights) if with_pseudo_types else None
         for key, table in tables.items():
-            pseudo = None
+            pseudo, copied = None, beyond
             if key in self.his:
                 table = normalised(key, table) if table.data.dtype == bool else table
                 pseudo = forecasts.pseudo_types(key, game.sizes[key], game.allowed.get(key))
-            elif isinstance(key, int) and with_pseudo_types and Axis.TYPE in table.dims:
-                pseudo = forecasts.furthest(table, self.type_classes.weights.sum(0))
-            tables[key] = forecasts.followed_by_pseudo_types(table, pseudo) if with_pseudo_types else table
+            elif key in utilities_by_class and beyond and Axis.TYPE in table.dims:
+                pseudo, copied = forecasts.pseudo_utilities(table, weights, beyond), None
+            tables[key] = forecasts.followed_by_pseudo_types(table, pseudo, copied) if with_pseudo_types else table
         hidden = forecasts.type_potential(self.type_classes.weights, with_pseudo_types)
         potentials: list[Potential] = [hidden]
         potentials += [p for p in game.potentials(DEFENDER, self.types) if p.node not in tables]

@@ -15,7 +15,7 @@ from reductions.core.evaluation import Sums, draws, evaluate
 from reductions.core.planning import Problem
 from reductions.runtime import prng
 
-GROUPS, PSEUDO_TYPES = prng.GROUPS, 3
+GROUPS, PSEUDO_TYPES = prng.GROUPS, 4
 REPLICATES = 1 + GROUPS + PSEUDO_TYPES
 POOLED: dict[Dim, Array] = {Axis.REPLICATE: Array((), 0)}
 

@@ -101,4 +101,16 @@ def test_the_error_allows_for_a_heavy_tail_of_types_that_her_loss_follows():
     game.defender.utility(lambda attack, reach: -attack * reach)
     truth = -np.exp(2.5**2 / 2) * stats.norm.cdf(2.5)
     found = [game.solve(1024, seed).expected_utility for seed in range(30)]
-    assert np.mean([((each.value - truth) / each.stderr) ** 2 for each in found]) < 2**2
+    assert np.mean([((each.value - truth) / each.stderr) ** 2 for each in found]) < 1.2**2
+
+
+def test_a_margin_allows_for_the_heavy_tail_that_attacks_under_one_option_only():
+    """Both options are worth the same, so each seed's margin is all error. It is within three standard errors."""
+    game = baid.Diagram()
+    game.defender.decision("wall", [0, 1])
+    game.attacker.uncertain("reach", stats.lognorm(2.5))
+    game.attacker.decision("attack", [0, 1], observes=["wall"])
+    game.attacker.utility(lambda attack, wall, reach: attack * (reach - 1) * (1 if wall else -1))
+    saved = np.exp(2.5**2 / 2) * (2 * stats.norm.cdf(2.5) - 1)
+    game.defender.utility(lambda attack, wall, reach: wall * saved - attack * reach)
+    assert not any("a clear choice" in str(game.solve(1024, seed)) for seed in range(12))

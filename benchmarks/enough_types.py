@@ -1,22 +1,15 @@
 """How long `types=None` takes where her best options are close, in processor time on one worker."""
 
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
-from measuring import main, report
+from measuring import clocked, main, report, timed
 
 from baid.examples import ddos
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "oracles"))
 from close_calls import PRICES, alike_sites, market
-
-
-def spent(function, *arguments):
-    start = time.process_time()
-    result = function(*arguments)
-    return time.process_time() - start, result
 
 
 def printed(game, types, seed):
@@ -29,7 +22,7 @@ def sites():
     game = alike_sites(100)
     game.defender.utility(lambda guard, site: -1.0 * (guard != site))
     printed(game, 64, 0)
-    (fixed, _), (seconds, solution) = (spent(printed, game, types, 0) for types in (4096, None))
+    (fixed, _), (seconds, solution) = (clocked(printed, game, types, 0) for types in (4096, None))
     detail = f"{seconds:.2f} s for {solution.types:,} types, against {fixed:.2f} s"
     report("100 sites, all tied: types=None / 4,096", f"{seconds / fixed:.1f}x", detail)
 
@@ -37,16 +30,17 @@ def sites():
 def buyer():
     for rivals in ("chance", "agents"):
         game, worth = market(rivals)
-        seconds, solutions = zip(*(spent(printed, game, None, seed) for seed in range(10)))
+        seconds, solutions = zip(*(clocked(printed, game, None, seed) for seed in range(10)))
         clear = [s.decide("price") for s in solutions if "a clear choice" in str(s)]
         detail = f"clear in {len(clear)} of 10 seeds, and right in {clear.count(PRICES[worth.argmax()])} of those"
         report(f"ten rivals as {rivals}, a gap of 0.011", f"{np.median(seconds):.2f} s", detail)
 
 
 def flood():
-    seconds, solution = spent(printed, ddos.game, None, 0)
+    seconds, solution = clocked(printed, ddos.game, None, 0)
     report("ddos, default settings", f"{seconds:.1f} s", f"{solution.types:,} types")
-    report("  its tornado", f"{spent(solution.tornado)[0]:.1f} s")
+    report("  its tornado", f"{clocked(solution.tornado)[0]:.1f} s")
+    report("  the same on all cores, by the wall clock", f"{timed(ddos.game.solve(rng=0).tornado)[0]:.1f} s")
 
 
 if __name__ == "__main__":

@@ -40,12 +40,13 @@ def draws(seed: int, groups: int, count: int) -> dict[Dim, Array]:
 def evaluate(problem: Problem, env: Env, draw_all: bool = False) -> Sums:
     """The sums over the hidden nodes, at the values in `env`. Draws are summed too; only ratios have meaning."""
     planned = plan(problem, env, draw_all)
-    load, from_tables = max(planned.peak, planned.held // 8), all(p.looked_up for p in problem.potentials)
-    most = memory.for_look_ups() if planned.drawn and from_tables else memory.for_slice()
-    if load <= most:
+    from_tables = planned.drawn and all(p.looked_up for p in problem.potentials)
+    largest = memory.for_look_ups() if from_tables else memory.for_slice()
+    load = max(planned.peak / largest, planned.held // 8 / memory.for_slice())  # in slices
+    if load <= 1:
         return _whole(problem, env, planned)
     dim, size = planned.cut, planned.widest[planned.cut]
-    step = 2 ** max(0, int(math.log2(size * most / load)))
+    step = 2 ** max(0, int(math.log2(size / load)))
     whole = {dim: Span(dim, 0, size), **env} if dim in problem.sizes else env
     cuts = [slice(start, min(start + step, size)) for start in range(0, size, step)]
     parts = share(lambda cut: evaluate(problem, part(whole, dim, cut), draw_all), cuts, planned.cost)

@@ -157,9 +157,11 @@ def _results(
 
     least = limits.worth_sending if time.monotonic() - settings.started < limits.young_solve else limits.worth_threads
     team = _team(settings) if settings.n_jobs != 1 and cost >= least else _Team("", 1, 1)
+    # Plain Python takes far longer than its multiplications suggest.
+    long = cost >= (min(limits.worth_sending, limits.worth_forking) if settings.plain else limits.worth_forking)
     if not local and (size := elsewhere(cost)):
         yield from _sent(function, items, size, limits)
-    elif team.cores > 1 and not (local or team.backend) and cost >= limits.worth_forking and forks.can_fork():
+    elif team.cores > 1 and not (local or team.backend) and long and forks.can_fork():
         yield from pools.on_forks(task, count, min(count, team.cores))
     elif team.cores > 1 and not settings.plain:
         yield from pools.on_threads(task, count, min(count, team.cores))

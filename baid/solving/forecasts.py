@@ -1,17 +1,15 @@
 """His moves as chance nodes in her view, with the replicates that give her standard errors."""
 
-from collections.abc import Hashable, Iterable
-from typing import NamedTuple
+from collections.abc import Hashable
 
 import numpy as np
 
+from baid.solving.outliers import Outliers, pseudo_shares
 from reductions.core.arrays import Array, Axis, Dim, Env, Span, apply, concatenate
 from reductions.core.estimates import PSEUDO_TYPES, REPLICATES
 from reductions.core.potentials import Factor, Potential, ProbabilityTable, Uniform, evenly, scope
 
 _PSEUDO_WEIGHT = 2.0  # in types
-_TAIL = 32  # types from which a tail's index is read: to about a fifth
-_HEAVIEST = 0.8  # of the index's reciprocal; at 1 the mean would be infinite
 _FEW_TYPES, SUMMED_TYPES = 16, 1024  # that are summed over, where more are drawn: in plays, and on grids
 _FRESH = "fresh types", None  # an axis that no node has
 
@@ -19,7 +17,7 @@ _FRESH = "fresh types", None  # an axis that no node has
 def pseudo_types(node: Dim, size: int, support: Factor | None) -> Array:
     """Attackers that no sample holds, along TYPE: one moves at random, one first and one last among the allowed.
 
-    The fourth moves at random too, unless it is made to copy an `Outlier`.
+    The fourth moves at random too, unless it is made to copy one of the `Outliers`.
     """
     even = evenly(node, size, support, {})
     dims = (node, *(dim for dim in even.dims if dim != node))
@@ -54,9 +52,9 @@ def averaged(node: Dim, sums: Array, totals: np.ndarray, support: Factor | None)
     )
 
 
-def type_potential(weights: np.ndarray, with_pseudo_types: bool) -> ProbabilityTable:
-    """The hidden type, from weights (group, type). Pseudo-types come last."""
-    pseudo = None
+def type_potential(weights: np.ndarray, with_pseudo_types: bool, beyond: Outliers | None = None) -> ProbabilityTable:
+    """The hidden type, from weights (group, type). Pseudo-types come last, or else are mixes that lie `beyond`."""
+    pseudo = pseudo_shares(weights.sum(0), beyond) if beyond else None
     if with_pseudo_types:
         weights = np.pad(weights, ((0, 0), (0, PSEUDO_TYPES)))
         pseudo = Array(
@@ -85,51 +83,15 @@ def _pseudo_share(count: float) -> float:
     return _PSEUDO_WEIGHT / (count + _PSEUDO_WEIGHT)
 
 
-def _deviations(utility: Array, weights: np.ndarray) -> Array:
-    """A utility by class, less its mean. TYPE is the last axis."""
-    dims = (*scope(utility.dims, without=Axis.TYPE), Axis.TYPE)
-    return Array(dims, utility.on(dims) - (utility.on(dims) @ weights / weights.sum())[..., None])
-
-
-class Outlier(NamedTuple):
-    """The class at which her utility is furthest from its mean, and how many times further the types beyond it lie.
-
-    Those move as it does, which may be under one option of hers and not under its rival.
-    """
-
-    number: int
-    stretch: float
-
-
-def outlier(utilities: Iterable[Array], weights: np.ndarray) -> Outlier | None:
-    """The outlier, if any utility differs by class. The tail's index is the estimate of Hill (1975)."""
-    tables = [_deviations(utility, weights).data for utility in utilities if Axis.TYPE in utility.dims]
-    if not tables:
-        return None
-    apart = np.sum([np.abs(table).reshape(-1, len(weights)).max(0) for table in tables], 0)
-    order = np.argsort(-apart, kind="stable")[:_TAIL]
-    tail = np.log(apart[order] + 1e-300).repeat(np.clip(weights[order], 1, _TAIL).astype(int))[:_TAIL]
-    return Outlier(int(order[0]), 1 / (1 - min(tail.mean() - tail[-1], _HEAVIEST)))
-
-
-def pseudo_utilities(utility: Array, weights: np.ndarray, beyond: Outlier) -> Array:
-    """A utility of hers along the pseudo-types: in each cell the furthest from the mean, and last that `beyond`."""
-    apart = _deviations(utility, weights)
-    mean = apply(np.subtract, utility.at(Axis.TYPE, 0), apart.at(Axis.TYPE, 0)).on(apart.dims)
-    furthest = np.take_along_axis(apart.data, np.abs(apart.data).argmax(-1)[..., None], -1)
-    last = beyond.stretch * apart.data[..., beyond.number, None]
-    return Array(apart.dims, mean + np.concatenate([*[furthest] * (PSEUDO_TYPES - 1), last], -1))
-
-
-def followed_by_pseudo_types(table: Array, pseudo: Array | None, beyond: Outlier | None = None) -> Array:
+def followed_by_pseudo_types(table: Array, pseudo: Array | None, beyond: Outliers | None = None) -> Array:
     """A table by class, extended to the pseudo-types. They copy the first class, unless `pseudo` holds theirs.
 
-    The last of them copies the outlier instead, if one is given.
+    The last of them copies the furthest of the outliers instead, if they are given.
     """
     if Axis.TYPE not in table.dims:
         return table
     pseudo = pseudo or table.at(Axis.TYPE, 0)
-    last = table.at(Axis.TYPE, beyond.number) if beyond else pseudo.at(Axis.TYPE, -1)
+    last = table.at(Axis.TYPE, int(beyond.numbers[0])) if beyond else pseudo.at(Axis.TYPE, -1)
     parts = [table, pseudo.at(Axis.TYPE, slice(-1)), last]
     return concatenate(parts, Axis.TYPE, [table.sizes[Axis.TYPE], PSEUDO_TYPES - 1, 1])
 

@@ -13,7 +13,7 @@ from baid.compiling.game import Game
 from baid.compiling.types import TypeBatch
 from baid.model.errors import LimitError
 from baid.model.nodes import DEFENDER
-from baid.solving import forecasts
+from baid.solving import forecasts, outliers
 from baid.solving.a_reduction import AReductions
 from baid.solving.beliefs import Expectations
 from baid.solving.induction import Foreseen, Solved, Solver, Steps, World
@@ -78,6 +78,7 @@ class Population:
         self.strategies: dict[str, Potential] = {}  # if individual
         self.type_classes: TypeClasses | None = None
         self._coarser: Population | None = None
+        self._outliers: dict[Game, outliers.Outliers | None] = {}
         self._batches: Sequence[AReductions | int] = range(
             0, types.count, types.count if batching.individual else batching.size
         )
@@ -135,7 +136,7 @@ class Population:
     def in_game(self, game: Game, stale: bool) -> "Population":
         """The same strategies in a changed game. Its classes are `stale` if her rules now tell other types apart."""
         population = copy.copy(self)
-        population.game = game
+        population.game, population._outliers = game, {}
         if stale:
             population.persistent, population.type_classes = True, None
         return population
@@ -179,11 +180,23 @@ class Population:
         game, types = self.game, self.types
         hidden: list[Potential] = []
         if self.batching.individual:
-            hidden = [forecasts.type_potential(types.shares().data, with_pseudo_types=False)]
+            hidden = [forecasts.type_potential(types.shares().data, False, self._beyond())]
             hidden += [_Quantity(name, types) for name in self.shown]
         potentials = [*hidden, *game.potentials(DEFENDER, types), *moves]
         sizes = game.sizes | types.sizes() | self._shown_sizes
         return World(sizes, potentials, game.utilities(DEFENDER, types), (), self.batching.individual and types.sampled)
+
+    def _beyond(self) -> outliers.Outliers | None:
+        """The outliers among individual types, which are found once for a game."""
+        game, types = self.game, self.types
+        if types.sampled and game not in self._outliers:
+            hers = World(
+                game.sizes | types.sizes(), game.potentials(DEFENDER, types), game.utilities(DEFENDER, types), ()
+            )
+            self._outliers[game] = outliers.among_types(
+                replace(self.solver, game=game), hers, types.shares().data.sum(0)
+            )
+        return self._outliers.get(game)
 
     @property
     def _shown_sizes(self) -> dict[Dim, int]:
@@ -197,14 +210,14 @@ class Population:
         game, tables = self.game, dict(self.type_classes.tables)
         with_pseudo_types, weights = self.types.sampled, self.type_classes.weights.sum(0)
         utilities_by_class = {key: table for key, table in tables.items() if isinstance(key, int)}
-        beyond = forecasts.outlier(utilities_by_class.values(), weights) if with_pseudo_types else None
+        beyond = outliers.among_classes(utilities_by_class.values(), weights) if with_pseudo_types else None
         for key, table in tables.items():
             pseudo, copied = None, beyond
             if key in self.his:
                 table = normalised(key, table) if table.data.dtype == bool else table
                 pseudo = forecasts.pseudo_types(key, game.sizes[key], game.allowed.get(key))
             elif key in utilities_by_class and beyond and Axis.TYPE in table.dims:
-                pseudo, copied = forecasts.pseudo_utilities(table, weights, beyond), None
+                pseudo, copied = outliers.pseudo_utilities(table, weights, beyond), None
             tables[key] = forecasts.followed_by_pseudo_types(table, pseudo, copied) if with_pseudo_types else table
         hidden = forecasts.type_potential(self.type_classes.weights, with_pseudo_types)
         potentials: list[Potential] = [hidden]

@@ -17,6 +17,7 @@ from reductions.runtime import prng
 
 GROUPS, PSEUDO_TYPES = prng.GROUPS, 4
 REPLICATES = 1 + GROUPS + PSEUDO_TYPES
+_PSEUDO = slice(1 + GROUPS, None)
 POOLED: dict[Dim, Array] = {Axis.REPLICATE: Array((), 0)}
 
 
@@ -86,10 +87,15 @@ def estimates(sums: Sums) -> Estimates:
     errors = residuals(sums, pooled)
     if Axis.REPLICATE not in errors.dims:
         return Estimates(pooled.mass, pooled.value, ZERO, ZERO)
-    groups, pseudo_types = (errors.at(Axis.REPLICATE, cut) for cut in (slice(1, 1 + GROUPS), slice(1 + GROUPS, None)))
+    groups, pseudo_types = (errors.at(Axis.REPLICATE, cut) for cut in (slice(1, 1 + GROUPS), _PSEUDO))
     floor = pseudo_types.reduce(lambda data, axis: np.abs(data).max(axis), Axis.REPLICATE)
     renamed = Array((Axis.GROUP if dim == Axis.REPLICATE else dim for dim in groups.dims), groups.data)
     return Estimates(pooled.mass, pooled.value, renamed, floor)
+
+
+def pseudo_changes(sums: Sums) -> Array:
+    """The change that each pseudo-attacker makes to the expected utility, along REPLICATE."""
+    return residuals(*(Sums(*(array.at(Axis.REPLICATE, cut) for array in sums)) for cut in (_PSEUDO, 0)))
 
 
 def singles(problem: Problem, env: Env, seed: int, draw_all: bool, count: int = 16) -> Sums:

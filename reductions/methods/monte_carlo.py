@@ -13,6 +13,7 @@ from reductions.core.estimates import (
     estimates,
     first_types,
     pool,
+    pseudo_changes,
     replicated,
     residuals,
     sample,
@@ -135,7 +136,7 @@ def _round(
 ) -> _Round:
     exacting = reduction.tolerance == 0
     groups, confidence = (GROUPS, 5.0) if exacting else (8, 3.5) if draw_all else (4, 3.5)
-    values, errors, floor, mass = _measure(reduction, env, alive, shape, seed, samples, groups, draw_all)
+    values, errors, pseudo, floor, mass = _measure(reduction, env, alive, shape, seed, samples, groups, draw_all)
     leader = np.where(alive, values, -np.inf).argmax(0)[None]
     best, errors = np.take_along_axis(values, leader, 0), _paired(errors, leader)
     gap, rounding = best - values, ROUNDING * (np.abs(best) + np.abs(values))
@@ -149,7 +150,8 @@ def _round(
         ranges[..., some] = np.ptp(_paired(each[1], leader[..., some]), 0)
     identical = level & (ranges <= 4 * rounding)
     ranges *= suspect & (ranges > 4 * rounding)
-    stderr = usual = np.maximum(stderr, np.maximum(floor, ranges) / samples)
+    least = np.abs(_paired(pseudo, leader)).max(0) * ~identical
+    stderr = usual = np.maximum(np.maximum(stderr, least), np.maximum(floor, ranges) / samples)
     if reduction.doubted:  # where the groups agree too well, half of them err each way
         even = np.resize([1.0, -1.0], groups).reshape(-1, *[1] * gap.ndim) * groups**0.5 * stderr
         errors = np.where(errors.std(0) < stderr, even, errors)
@@ -192,8 +194,8 @@ def _thinned(left: np.ndarray) -> bool:
 
 def _measure(
     reduction: Reduction, env: Env, alive: np.ndarray, shape: Axes, seed: int, samples: int, groups: int, draw_all: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Values by option, their errors by group and option, the range of one draw, and the mass."""
+) -> tuple[np.ndarray, ...]:
+    """Values by option; their errors by group, and by pseudo-type; the range of one draw; and the mass."""
     decision = reduction.decision
     shape = {**shape, Axis.ROW: alive.shape[-1]}
     spread_out: Callable[[np.ndarray], np.ndarray] = np.asarray
@@ -213,12 +215,14 @@ def _measure(
     drawn = {**env, **sample(reduction.problem, seed, samples, groups, draw_all)}
     if _by_type(reduction, draw_all):
         drawn |= {**first_types(reduction.problem, samples), Axis.REPLICATE: Span(Axis.REPLICATE, 0, REPLICATES)}
-        mass, value, errors, _ = estimates(replicated(reduction.sums(drawn)))
+        sums = replicated(reduction.sums(drawn))
+        (mass, value, errors, _), pseudo = estimates(sums), pseudo_changes(sums)
     else:
         sums = reduction.sums(drawn, draw_all)
         pooled = pool(sums)
-        mass, value, errors = pooled.mass, pooled.value, residuals(sums, pooled)
+        mass, value, errors, pseudo = pooled.mass, pooled.value, residuals(sums, pooled), ZERO
     if draw_all:
         coarse = coarseness(singles(reduction.problem, env, seed, True)).filled(shape).max(0)
     by_group = errors.filled({Axis.GROUP: errors.sizes.get(Axis.GROUP, 1), **shape})
-    return spread_out(value.filled(shape)), spread_out(by_group), coarse, mass.filled(shape).max(0)
+    by_pseudo_type = pseudo.filled({Axis.REPLICATE: pseudo.sizes.get(Axis.REPLICATE, 1), **shape})
+    return *map(spread_out, (value.filled(shape), by_group, by_pseudo_type)), coarse, mass.filled(shape).max(0)

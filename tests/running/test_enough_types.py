@@ -114,3 +114,30 @@ def test_a_margin_allows_for_the_heavy_tail_that_attacks_under_one_option_only()
     saved = np.exp(2.5**2 / 2) * (2 * stats.norm.cdf(2.5) - 1)
     game.defender.utility(lambda attack, wall, reach: wall * saved - attack * reach)
     assert not any("a clear choice" in str(game.solve(1024, seed)) for seed in range(12))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda reach, skill: reach * skill,
+        lambda reach, skill: stats.gamma(2, scale=reach * skill / 2),
+        lambda reach, skill: stats.poisson(reach * skill),
+    ],
+    ids=["certain", "continuous", "count"],
+)
+def test_errors_allow_for_a_heavy_tail_of_types_that_reaches_her_through_a_number(damage):
+    """Both options are worth the same. Over the seeds, the errors are 1.2 standard errors at most in mean square."""
+    game, spread = baid.Diagram(), 1.8
+    game.defender.decision("wall", [0, 1])
+    game.attacker.uncertain("reach", stats.lognorm(spread))
+    game.attacker.uncertain("skill", stats.lognorm(spread))
+    game.attacker.decision("attack", [0, 1], observes=["wall"])
+    game.attacker.utility(lambda attack, wall, reach: attack * (reach - 1) * (1 if wall else -1))
+    game.chance("damage", damage)
+    mean = np.exp(spread**2)
+    saved, truth = mean * (2 * stats.norm.cdf(spread) - 1), -mean * stats.norm.cdf(-spread)
+    game.defender.utility(lambda attack, wall, damage: wall * saved - attack * damage)
+    solutions = [game.solve(1024, seed) for seed in range(12)]
+    found = [solution.options("wall")[1] for solution in solutions]
+    assert np.mean([((each.value - truth) / each.stderr) ** 2 for each in found]) < 1.2**2
+    assert not any("a clear choice" in str(solution) for solution in solutions)

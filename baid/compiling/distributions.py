@@ -132,6 +132,11 @@ class Listed(Law):
 class Unsure(Listed):
     """A Dirichlet, whose parameters are weights."""
 
+    def at_mean(self) -> Listed:
+        total = sum(self.parameters.values())
+        with np.errstate(all="ignore"):  # weights that are all 0 are reported with the table
+            return Listed({state: np.divide(weight, total) for state, weight in self.parameters.items()})
+
 
 class Scipy(Law):
     """A SciPy distribution of the newer kind."""

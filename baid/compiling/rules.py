@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from baid.compiling.distributions import Law, Point
+from baid.compiling.distributions import Law, Point, Unsure
 from baid.compiling.domains import Domain
 from baid.compiling.freezing import Quick, freezes
 from baid.compiling.grids import Column, Index, Results
@@ -146,6 +146,9 @@ class Compiled:
             results = self.shared.repeats.results(self.rule.function, columns, call) if shares else call()
             if self.totalled is None:
                 self.totalled = totalled(self.caller.function, results)
+        if self.rule.at_mean and any(isinstance(law, Unsure) for _, law in results.pieces):
+            pieces = [(index, law.at_mean() if isinstance(law, Unsure) else law) for index, law in results.pieces]
+            results = results._replace(pieces=pieces)
         if whole and len(results.pieces) <= 4096:
             self._whole = results
         return results._replace(faults=faults)

@@ -60,6 +60,7 @@ class Rule:
     snapshot: Keeper | None = field(default=None, repr=False)  # which keeps the rule for a solution
     called: Any = field(default=None, repr=False)  # calls the user's function, and then the snapshot's copy of it
     entries: tuple[Any, ...] | None = field(default=None, repr=False)  # of a list, which may be one option and no table
+    at_mean: bool = field(default=False, repr=False)  # whether a Dirichlet that it gives stands for its mean
 
     def __init__(self, function: Any, parents: Iterable[str] = ()) -> None:
         if isinstance(function, list):

@@ -1,6 +1,7 @@
 """The game of complete information: all that is uncertain about the attackers, put at its mean."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from baid.compiling.game import Game
 from baid.compiling.types import TypeBatch, mean_of, shape_of
-from baid.model.beliefs import Around, Dirichlet
+from baid.model.beliefs import Around
 from baid.model.errors import ModelError, listed
 from baid.model.nodes import ATTACKER, Belief, Chance, Computed, Conduct, Decision, Node, Uncertain
 from baid.model.rules import Rule
@@ -112,16 +113,9 @@ def _known(game: Game, types: TypeBatch, node: Uncertain, is_axis: bool) -> Unce
 
 def _certain(rule: Rule) -> Rule:
     """The same rule, with each Dirichlet at its mean."""
-
-    def mean(result: Any) -> Any:
-        if not isinstance(result, Dirichlet):
-            return result
-        return {state: weight / sum(result.weights.values()) for state, weight in result.weights.items()}
-
-    if rule.simulates or not (rule.is_function or isinstance(rule.function, Dirichlet)):
-        return rule
-    function = rule.by_position()
-    return Rule(lambda *values: mean(function(*values)), rule.parents)
+    certain = copy(rule)
+    object.__setattr__(certain, "at_mean", True)
+    return certain
 
 
 def _unmixed(mixed: Mixed, types: TypeBatch) -> Mixed:

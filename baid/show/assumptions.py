@@ -94,7 +94,7 @@ def stated(rule: Rule) -> str:
     if rule.is_table:
         return f"a table{parents}"
     if isinstance(value, Dirichlet):
-        return f"Dirichlet weights {stated(Rule(dict(value.weights)))}"
+        return f"Dirichlet weights {stated(Rule(dict(value.weights)))}" + ", at their mean" * rule.at_mean
     if isinstance(value, Mapping):
         return _some(f"{option(state)}: {option(weight)}" for state, weight in value.items())
     return in_words(value)

@@ -292,6 +292,33 @@ def test_complete_information_leaves_one_attacker(example):
     assert ("equilibrium" in " ".join(solution.notes)) == (example is not piracy)
 
 
+@pytest.mark.parametrize("constant", [False, True])
+def test_with_complete_information_a_dirichlet_is_at_its_mean(constant):
+    def hit(guards, force):
+        if force < guards:
+            return {0: 1.0, 1: 0.0}
+        return baid.Dirichlet({0: 1 + guards, 1: min(force, 12)})
+
+    def chance(guards, force):
+        return 0.75 if constant else (force >= guards) * min(force, 12) / (1 + guards + min(force, 12))
+
+    game = baid.Diagram()
+    game.defender.decision("guards", range(20))
+    game.attacker.decision("force", range(20), observes=["guards"])
+    game.chance(
+        "hit",
+        {0: 0.5, 1: 0.5},
+        attacker=baid.Dirichlet({0: 1, 1: 3}) if constant else baid.Rule(hit, ["guards", "force"]),
+    )
+    game.attacker.utility(lambda hit, force: hit - force / 37)
+    game.defender.utility(lambda force, guards: -force - guards / 3)
+    solution = game.solve(complete_information=True)
+    options = solution.attacker.options("force", guards=3)
+    assert [options[force].value for force in range(20)] == pytest.approx([chance(3, f) - f / 37 for f in range(20)])
+    assert solution.types == 1
+    assert not solution.notes
+
+
 def test_a_quantity_that_rests_on_another_goes_to_its_own_mean():
     game = baid.Diagram()
     game.attacker.uncertain("x", stats.norm(0, 1))

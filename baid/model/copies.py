@@ -29,6 +29,13 @@ from baid.model.references import (
 MODULE_NAMES = ("__name__", "__builtins__", "__package__", "__file__")
 
 
+def with_fields(record: Any, **fields: Any) -> Any:
+    """A copy of a frozen record with other fields. Unlike `dataclasses.replace`, it does not call the constructor."""
+    made = copy.copy(record)
+    vars(made).update(fields)
+    return made
+
+
 def mend_scipy_copies() -> None:
     """In SciPy 1.17 a copy or a pickle of any `Normal` is the standard one. This says how to make them instead."""
     if normal := getattr(sys.modules.get("scipy.stats"), "Normal", None):

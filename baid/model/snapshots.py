@@ -6,7 +6,6 @@ and a question is refused if that has changed. Whatever changes while rules are 
 count of calls, is theirs, and is not held against them.
 """
 
-import copy
 import sys
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -16,7 +15,7 @@ from operator import is_
 from types import FunctionType
 from typing import Any, TypeVar
 
-from baid.model.copies import Copier, alike, checksum, mend_scipy_copies
+from baid.model.copies import Copier, alike, checksum, mend_scipy_copies, with_fields
 from baid.model.errors import ModelError
 from baid.model.loops import LateBinding
 from baid.model.nodes import Belief, Conduct, Decision, Node
@@ -99,7 +98,7 @@ class Snapshot:
             self._pin(listed if isinstance(listed, tuple) else ())
             fields = {name: part for name, part in vars(value).items() if name in _HOLDING}
             held = self._hold(fields, value, reused)
-            made = earlier.get(value) or (value if held is fields else _with(value, **held))
+            made = earlier.get(value) or (value if held is fields else with_fields(value, **held))
         elif value in earlier:
             made = earlier[value]
             reused.append(value)
@@ -108,7 +107,7 @@ class Snapshot:
         else:
             self._rules[value] = record
             called = partial(value.function) if value.is_function else None
-            made = _with(value, called=called, snapshot=self, origin=type(value.origin)())
+            made = with_fields(value, called=called, snapshot=self, origin=type(value.origin)())
         self._held[value] = made
         return made
 
@@ -219,12 +218,6 @@ class Snapshot:
         """A dict that the rules add to may hold settings too, so there each key counts alone."""
         whole = (id(found.thing), None) in self._own and not isinstance(found.thing, dict)
         return whole or (id(found.thing), label) in self._own
-
-
-def _with(record: Any, **fields: Any) -> Any:
-    made = copy.copy(record)
-    vars(made).update(fields)
-    return made
 
 
 def _summed(found: Reference) -> bool:

@@ -1,7 +1,6 @@
 """The game of complete information: all that is uncertain about the attackers, put at its mean."""
 
 from collections.abc import Callable, Mapping
-from copy import copy
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ import numpy as np
 from baid.compiling.game import Game
 from baid.compiling.types import TypeBatch, mean_of, shape_of
 from baid.model.beliefs import Around
+from baid.model.copies import with_fields
 from baid.model.errors import ModelError, listed
 from baid.model.nodes import ATTACKER, Belief, Chance, Computed, Conduct, Decision, Node, Uncertain
 from baid.model.rules import Rule
@@ -113,9 +113,7 @@ def _known(game: Game, types: TypeBatch, node: Uncertain, is_axis: bool) -> Unce
 
 def _certain(rule: Rule) -> Rule:
     """The same rule, with each Dirichlet at its mean."""
-    certain = copy(rule)
-    object.__setattr__(certain, "at_mean", True)
-    return certain
+    return with_fields(rule, at_mean=True)
 
 
 def _unmixed(mixed: Mixed, types: TypeBatch) -> Mixed:
